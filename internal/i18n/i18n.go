@@ -1,0 +1,98 @@
+// Package i18n holds every text that Kurier shows to people, in English and German.
+package i18n
+
+import (
+	"embed"
+	"fmt"
+	"io/fs"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/BurntSushi/toml"
+	goi18n "github.com/nicksnyder/go-i18n/v2/i18n"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+)
+
+// Language is one that Kurier speaks. The zero value means "not chosen" and reads as English.
+type Language string
+
+// The languages that Kurier speaks.
+const (
+	English Language = "en"
+	German  Language = "de"
+)
+
+// Languages lists them, the default first.
+var Languages = []Language{English, German}
+
+var matcher = language.NewMatcher([]language.Tag{language.English, language.German})
+
+//go:embed locales/*.toml
+var locales embed.FS
+
+var localizers = sync.OnceValue(func() map[Language]*goi18n.Localizer {
+	bundle := goi18n.NewBundle(language.English)
+	bundle.RegisterUnmarshalFunc("toml", toml.Unmarshal)
+	files, _ := fs.Glob(locales, "locales/*.toml") // The pattern is well formed.
+	for _, file := range files {
+		if _, err := bundle.LoadMessageFileFS(locales, file); err != nil {
+			panic(fmt.Sprintf("embedded %s: %v", file, err))
+		}
+	}
+	byLanguage := map[Language]*goi18n.Localizer{}
+	for _, l := range Languages {
+		byLanguage[l] = goi18n.NewLocalizer(bundle, string(l))
+	}
+	return byLanguage
+})
+
+// Match picks the best language for a tag such as "de-AT" or an Accept-Language header.
+// If Kurier speaks none of those asked for, it returns English and false.
+func Match(preference string) (Language, bool) {
+	tags, _, _ := language.ParseAcceptLanguage(strings.TrimSpace(preference)) // Nonsense matches nothing.
+	_, index, confidence := matcher.Match(tags...)
+	if confidence < language.High {
+		return English, false
+	}
+	return Languages[index], true
+}
+
+// Or returns l if it was chosen, and otherwise the fallback.
+func (l Language) Or(fallback Language) Language {
+	if l == "" {
+		return fallback
+	}
+	return l
+}
+
+// T returns the message with the given ID as plain text. The arguments are pairs of a template
+// field's name and its value. An integer named "Count" picks the plural form and is printed with
+// the language's digit grouping. A missing message panics under test, so that none is shipped.
+func (l Language) T(id string, args ...any) string {
+	config := goi18n.LocalizeConfig{MessageID: id}
+	if len(args) > 0 {
+		data := make(map[any]any, len(args)/2)
+		for i := 0; i+1 < len(args); i += 2 {
+			data[args[i]] = args[i+1]
+		}
+		if count, ok := data["Count"]; ok {
+			config.PluralCount, data["Count"] = count, l.Number(count)
+		}
+		config.TemplateData = data
+	}
+	text, err := localizers()[l.Or(English)].Localize(&config)
+	if err != nil && testing.Testing() {
+		panic(fmt.Sprintf("translate %q to %q: %v", id, l, err))
+	}
+	if text == "" {
+		return id
+	}
+	return text
+}
+
+// Number prints a number with the language's digit grouping.
+func (l Language) Number(n any) string {
+	return message.NewPrinter(language.Make(string(l.Or(English)))).Sprint(n)
+}
