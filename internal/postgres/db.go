@@ -16,26 +16,53 @@ type DB struct {
 	clock
 }
 
+const (
+	// A process that freezes inside a transaction must not keep its locks. Compiling a statement
+	// takes longer than any of Kurier's runs.
+	txSettings = `SET LOCAL idle_in_transaction_session_timeout = '8s'; SET LOCAL jit = off`
+	// The queue goes from empty to millions of rows faster than its statistics follow.
+	lookupSettings = txSettings + `; SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
+		SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off`
+)
+
 // Tx runs work in a transaction and commits it. After a deadlock it runs work again.
 //
 // The commit ignores ctx: PostgreSQL reports success for a commit that is cancelled while it waits
 // for a synchronous replica, although the replica may not have it.
 func (db *DB) Tx(ctx context.Context, work func(tx *sqlx.Tx) error) error {
+	return db.retryTx(ctx, txSettings, work)
+}
+
+// LookupTx is [DB.Tx] for statements written so that every read and join is an index lookup. It
+// keeps the planner to that, whatever the statistics say.
+func (db *DB) LookupTx(ctx context.Context, work func(tx *sqlx.Tx) error) error {
+	return db.retryTx(ctx, lookupSettings, work)
+}
+
+// LostRace reports whether a write failed only because of a concurrent one, and may be run again.
+func LostRace(err error) bool {
+	return pq.As(err, pqerror.TRDeadlockDetected, pqerror.UniqueViolation, pqerror.LockNotAvailable) != nil
+}
+
+func (db *DB) retryTx(ctx context.Context, settings string, work func(tx *sqlx.Tx) error) error {
 	const tries = 3
 	for try := 1; ; try++ {
-		err := db.runTx(ctx, work)
+		err := db.runTx(ctx, settings, work)
 		if try == tries || pq.As(err, pqerror.TRDeadlockDetected) == nil {
 			return err
 		}
 	}
 }
 
-func (db *DB) runTx(ctx context.Context, work func(tx *sqlx.Tx) error) error {
+func (db *DB) runTx(ctx context.Context, settings string, work func(tx *sqlx.Tx) error) error {
 	tx, err := db.BeginTxx(context.WithoutCancel(ctx), nil)
 	if err != nil {
 		return fmt.Errorf("begin transaction: %w", err)
 	}
 	defer tx.Rollback() //nolint:errcheck // It has nothing to undo after a commit, and work's error matters more.
+	if _, err := tx.ExecContext(ctx, settings); err != nil {
+		return fmt.Errorf("begin transaction: %w", err)
+	}
 	if err := work(tx); err != nil {
 		return err
 	}

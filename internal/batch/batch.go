@@ -1,0 +1,151 @@
+// Package batch lets concurrent calls share one database write, and so one commit.
+package batch
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/kurier/kurier/internal/postgres"
+	"github.com/kurier/kurier/internal/problem"
+)
+
+const (
+	// patience is how long a caller waits before it is told that the database is away.
+	patience = 5 * time.Second
+	// gatherTime lets a busy server fill its next batch. An idle one writes at once.
+	gatherTime = time.Millisecond
+	// fullBytes is the size from which a batch gains nothing by growing, and gets its own writer.
+	fullBytes  = 512 << 10
+	maxWriters = 3
+	// maxBytes bounds the memory of all calls that wait or are being written.
+	maxBytes = 48 << 20
+	// A batch waits only briefly for a lock, since it holds up calls that do not need that lock.
+	sharedLockWait = 200 * time.Millisecond
+	loneLockWait   = 4 * time.Second
+)
+
+// WriteFunc stores all of the calls or none, and leaves each call's result in the call. It waits
+// no longer than lockWait for a lock.
+type WriteFunc[Call any] func(ctx context.Context, calls []Call, lockWait time.Duration) error
+
+// Group gathers calls into batches.
+type Group[Call any] struct {
+	write WriteFunc[Call]
+
+	mu           sync.Mutex
+	waiting      []*waiter[Call]
+	waitingBytes int
+	heldBytes    int
+	writers      int
+}
+
+type waiter[Call any] struct {
+	call     Call
+	bytes    int
+	deadline time.Time
+	done     chan error
+}
+
+// NewGroup returns a group whose batches are stored by write.
+func NewGroup[Call any](write WriteFunc[Call]) *Group[Call] { return &Group[Call]{write: write} }
+
+// Do returns nil once the call, of about the given size, is committed. After an Unavailable
+// problem the call may still be committed later, so the caller must not touch it again.
+func (g *Group[Call]) Do(ctx context.Context, call Call, bytes int) error {
+	w := &waiter[Call]{call: call, bytes: bytes, deadline: time.Now().Add(patience), done: make(chan error, 1)}
+	if !g.add(context.WithoutCancel(ctx), w) {
+		return problem.New(problem.Unavailable, "problem.overloaded")
+	}
+	timeout := time.NewTimer(patience)
+	defer timeout.Stop()
+	select {
+	case err := <-w.done:
+		return err
+	case <-timeout.C:
+		return errTooSlow
+	}
+}
+
+var errTooSlow = problem.New(problem.Unavailable, "problem.unavailable")
+
+func (g *Group[Call]) add(ctx context.Context, w *waiter[Call]) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.heldBytes+w.bytes > maxBytes {
+		return false
+	}
+	g.waiting = append(g.waiting, w)
+	g.waitingBytes += w.bytes
+	g.heldBytes += w.bytes
+	if g.writers == 0 || (g.writers < maxWriters && g.waitingBytes >= fullBytes) {
+		g.writers++
+		go g.writeWhileCalled(ctx)
+	}
+	return true
+}
+
+func (g *Group[Call]) writeWhileCalled(ctx context.Context) {
+	for batch, full := g.take(); len(batch) > 0; batch, full = g.take() {
+		g.writeBatch(ctx, batch)
+		if len(batch) > 1 && !full {
+			time.Sleep(gatherTime)
+		}
+	}
+}
+
+// take returns the next batch. If there is none, the calling writer is no longer counted.
+func (g *Group[Call]) take() (batch []*waiter[Call], full bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	now, bytes := time.Now(), 0
+	for len(g.waiting) > 0 && bytes < fullBytes {
+		w := g.waiting[0]
+		g.waiting[0], g.waiting = nil, g.waiting[1:]
+		g.waitingBytes -= w.bytes
+		if now.After(w.deadline) { // Its caller has been refused.
+			g.heldBytes -= w.bytes
+			continue
+		}
+		batch, bytes = append(batch, w), bytes+w.bytes
+	}
+	if len(batch) == 0 {
+		g.writers--
+	}
+	return batch, bytes >= fullBytes
+}
+
+// writeBatch reruns each call alone if the batch fails, so that none fails or stalls its neighbours.
+func (g *Group[Call]) writeBatch(ctx context.Context, batch []*waiter[Call]) {
+	calls := make([]Call, len(batch))
+	for i, w := range batch {
+		calls[i] = w.call
+	}
+	err := g.write(ctx, calls, sharedLockWait)
+	refusedAlone := len(batch) == 1 && problem.From(err) != nil
+	if err == nil || refusedAlone {
+		g.finish(err, batch...)
+		return
+	}
+	for _, w := range batch {
+		go func() { g.finish(g.writeAlone(ctx, w), w) }()
+	}
+}
+
+func (g *Group[Call]) writeAlone(ctx context.Context, w *waiter[Call]) error {
+	for time.Now().Before(w.deadline) {
+		if err := g.write(ctx, []Call{w.call}, loneLockWait); !postgres.LostRace(err) {
+			return err
+		}
+	}
+	return errTooSlow
+}
+
+func (g *Group[Call]) finish(err error, batch ...*waiter[Call]) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, w := range batch {
+		g.heldBytes -= w.bytes
+		w.done <- err
+	}
+}

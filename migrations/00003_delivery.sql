@@ -1,0 +1,183 @@
+-- +goose Up
+
+-- Tables on the path of an event have no foreign keys, and as few indexes as the log allows: each
+-- costs throughput. IDs of type bigint sort by time (see package ident).
+
+CREATE TABLE kurier.endpoints (
+    org_id            text COLLATE "C" NOT NULL,
+    id                bigint NOT NULL,
+    address           text NOT NULL, -- the URL without credentials and query
+    description       text NOT NULL,
+    event_types       text[] NOT NULL,
+    ordered           boolean NOT NULL,
+    thin              boolean NOT NULL,
+    sealed            bytea, -- URL, signing secrets and custom headers, encrypted; NULL once deleted
+    old_secret_until  timestamptz,
+    paused_at         timestamptz,
+    paused_by_kurier  boolean NOT NULL,
+    resumed_at        timestamptz,
+    updated_at        timestamptz NOT NULL,
+    deleted_at        timestamptz,
+    PRIMARY KEY (org_id, id)
+);
+
+-- A row's position is the ID of the transaction that wrote it. Every position below the horizon is
+-- final, so a reader that pages by it misses no late commit. A restore raises the offset, since
+-- the new server counts its transactions from the start.
+CREATE TABLE kurier.position_offset (value bigint NOT NULL);
+INSERT INTO kurier.position_offset VALUES (0);
+
+CREATE FUNCTION kurier.write_position() RETURNS bigint LANGUAGE plpgsql AS
+'BEGIN RETURN (SELECT pg_current_xact_id()::text::bigint + value FROM kurier.position_offset); END';
+
+CREATE FUNCTION kurier.read_horizon() RETURNS bigint LANGUAGE plpgsql STABLE AS
+'BEGIN RETURN (SELECT pg_snapshot_xmin(pg_current_snapshot())::text::bigint + value FROM kurier.position_offset); END';
+
+CREATE TABLE kurier.events (
+    org_id      text COLLATE "C" NOT NULL,
+    seq         bigint NOT NULL, -- also the event's time
+    position    bigint NOT NULL,
+    id          text COLLATE "C" NOT NULL,
+    type        text COLLATE "C" NOT NULL,
+    request_id  text COLLATE "C",
+    version     bigint, -- of the request, on status events
+    status      text, -- of the request, on status events
+    data        bytea, -- as published; NULL once erased
+    PRIMARY KEY (org_id, seq),
+    UNIQUE (org_id, id)
+);
+CREATE INDEX events_by_position ON kurier.events (org_id, position, seq) WHERE position > 0;
+CREATE INDEX events_by_request ON kurier.events (org_id, request_id, seq) WHERE request_id IS NOT NULL;
+
+-- Lets the statement that stores a batch refuse all of it, naming the event and not its payload.
+CREATE FUNCTION kurier.refuse_changed_event(id text) RETURNS text LANGUAGE plpgsql AS
+'BEGIN RAISE EXCEPTION USING ERRCODE = ''KU409'', MESSAGE = ''an event with this ID has other content'', DETAIL = id; END';
+
+CREATE TABLE kurier.requests (
+    org_id       text COLLATE "C" NOT NULL,
+    id           text COLLATE "C" NOT NULL,
+    status       text COLLATE "C" NOT NULL,
+    version      bigint NOT NULL,
+    event_seq    bigint NOT NULL, -- of the event that announced this version
+    position     bigint NOT NULL,
+    occurred_at  timestamptz NOT NULL,
+    created_at   timestamptz NOT NULL,
+    updated_at   timestamptz NOT NULL,
+    decision     bytea,
+    metadata     bytea,
+    PRIMARY KEY (org_id, id)
+);
+CREATE INDEX requests_by_position ON kurier.requests (org_id, position, id) WHERE position > 0;
+CREATE INDEX requests_by_creation ON kurier.requests (org_id, status, created_at, id) WHERE status <> '';
+CREATE INDEX requests_by_update ON kurier.requests (org_id, updated_at) WHERE updated_at > 'epoch';
+
+CREATE TABLE kurier.deliveries (
+    org_id            text COLLATE "C" NOT NULL,
+    event_seq         bigint NOT NULL,
+    endpoint_id       bigint NOT NULL,
+    type              text COLLATE "C" NOT NULL,
+    thin              boolean NOT NULL,
+    status            text COLLATE "C" NOT NULL DEFAULT 'pending', -- never 'held', which follows from the endpoint
+    class             text COLLATE "C" NOT NULL DEFAULT 'none',
+    round             integer NOT NULL DEFAULT 1, -- raised by each manual retry
+    attempt_count     integer NOT NULL DEFAULT 0, -- in this round
+    last_status_code  integer NOT NULL DEFAULT 0,
+    last_fault        text NOT NULL DEFAULT '',
+    last_error        text NOT NULL DEFAULT '',
+    last_location     text NOT NULL DEFAULT '',
+    last_attempt_at   timestamptz,
+    next_attempt_at   timestamptz,
+    delivered_at      timestamptz, -- the latest success; stays when the delivery is sent again
+    retried_at        timestamptz,
+    PRIMARY KEY (org_id, event_seq, endpoint_id)
+) WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_insert_scale_factor = 0.02);
+-- One index serves every filter of the log. Its predicate, like those above and below, holds for
+-- every row: it keeps the planner from using the index for a lookup by key when statistics are stale.
+CREATE INDEX deliveries_by_outcome ON kurier.deliveries (org_id, status, endpoint_id, type, class, event_seq)
+    WHERE class IS NOT NULL;
+
+-- Unfinished deliveries alone, so that the table's size follows the backlog and not the history.
+CREATE TABLE kurier.queue (
+    org_id       text COLLATE "C" NOT NULL,
+    event_seq    bigint NOT NULL,
+    endpoint_id  bigint NOT NULL,
+    due          timestamptz NOT NULL, -- while leased, the end of the lease
+    token        bigint, -- set while leased
+    bulk_id      bigint, -- until the first attempt of a bulk retry is over
+    not_before   timestamptz, -- what the last answer's Retry-After asked for
+    round        integer NOT NULL DEFAULT 1,
+    attempts     integer NOT NULL DEFAULT 0,
+    lane         smallint NOT NULL,
+    weight       smallint NOT NULL,
+    thin         boolean NOT NULL,
+    parked       boolean NOT NULL DEFAULT false, -- waits for an earlier row of its order key
+    order_key    text COLLATE "C",
+    PRIMARY KEY (org_id, event_seq, endpoint_id)
+) WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 10000, vacuum_truncate = false);
+CREATE INDEX queue_by_due ON kurier.queue (org_id, endpoint_id, lane, due) WHERE due > 'epoch';
+CREATE INDEX queue_by_order ON kurier.queue (org_id, endpoint_id, order_key, event_seq) WHERE order_key IS NOT NULL;
+CREATE INDEX queue_by_bulk ON kurier.queue (org_id, bulk_id) WHERE bulk_id IS NOT NULL;
+
+CREATE TABLE kurier.attempts (
+    org_id          text COLLATE "C" NOT NULL,
+    event_seq       bigint NOT NULL,
+    endpoint_id     bigint NOT NULL,
+    token           bigint NOT NULL,
+    started_at      timestamptz NOT NULL,
+    duration_ns     bigint NOT NULL,
+    retry_after_ns  bigint NOT NULL,
+    round           integer NOT NULL,
+    number          integer NOT NULL,
+    status_code     integer NOT NULL,
+    fault           text NOT NULL,
+    error           text NOT NULL,
+    location        text NOT NULL,
+    url             text NOT NULL, -- credentials masked
+    request_head    bytea NOT NULL, -- credentials and custom values masked
+    response_head   bytea,
+    response_body   bytea,
+    PRIMARY KEY (org_id, event_seq, endpoint_id, token)
+);
+
+-- Who began each manual round, and the state before it, which a cancelled bulk retry puts back.
+CREATE TABLE kurier.retries (
+    org_id                  text COLLATE "C" NOT NULL,
+    event_seq               bigint NOT NULL,
+    endpoint_id             bigint NOT NULL,
+    round                   integer NOT NULL,
+    asked_by                text NOT NULL,
+    asked_at                timestamptz NOT NULL,
+    bulk_id                 bigint,
+    former_status           text, -- NULL if the retry made the delivery
+    former_attempt_count    integer NOT NULL DEFAULT 0,
+    former_next_attempt_at  timestamptz,
+    former_not_before       timestamptz,
+    PRIMARY KEY (org_id, event_seq, endpoint_id, round)
+);
+
+CREATE TABLE kurier.bulk_retries (
+    org_id        text COLLATE "C" NOT NULL,
+    id            bigint NOT NULL,
+    asked_by      text NOT NULL,
+    selection     jsonb NOT NULL,
+    state         text NOT NULL, -- queueing, queued, cancelling or cancelled
+    after_seq     bigint NOT NULL DEFAULT 0, -- how far the selection has been worked through
+    after_endpoint bigint NOT NULL DEFAULT 0,
+    worked_at     timestamptz NOT NULL,
+    queued        bigint NOT NULL DEFAULT 0,
+    superseded    bigint NOT NULL DEFAULT 0,
+    delivered     bigint NOT NULL DEFAULT 0,
+    failed        bigint NOT NULL DEFAULT 0,
+    PRIMARY KEY (org_id, id)
+);
+CREATE INDEX bulk_retries_with_work ON kurier.bulk_retries (worked_at) WHERE state IN ('queueing', 'cancelling');
+
+-- lz4 is several times faster than the default compression, but not every server is built with it.
+-- +goose StatementBegin
+DO $$ BEGIN
+    ALTER TABLE kurier.events ALTER data SET COMPRESSION lz4;
+    ALTER TABLE kurier.requests ALTER decision SET COMPRESSION lz4, ALTER metadata SET COMPRESSION lz4;
+    ALTER TABLE kurier.attempts ALTER response_body SET COMPRESSION lz4;
+EXCEPTION WHEN feature_not_supported THEN NULL;
+END $$;
+-- +goose StatementEnd
