@@ -55,14 +55,15 @@ CREATE TABLE kurier.sessions (
 CREATE INDEX sessions_email ON kurier.sessions (email);
 
 CREATE TABLE kurier.links (
-    id       bigint PRIMARY KEY,
-    kind     text NOT NULL,
-    email    text COLLATE "C" NOT NULL,
-    org_id   text COLLATE "C" NOT NULL,
-    role     text NOT NULL,
-    name     text NOT NULL,
-    language text NOT NULL,
-    next     text NOT NULL
+    id         bigint PRIMARY KEY,
+    kind       text NOT NULL,
+    email      text COLLATE "C" NOT NULL,
+    org_id     text COLLATE "C" NOT NULL,
+    role       text NOT NULL,
+    name       text NOT NULL,
+    language   text NOT NULL,
+    next       text NOT NULL,
+    created_by text NOT NULL
 );
 CREATE INDEX links_email ON kurier.links (email);
 

@@ -3,14 +3,19 @@ package account
 import (
 	"context"
 	"fmt"
+	"math"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/jmoiron/sqlx"
+
+	"github.com/kurier/kurier/internal/ident"
 )
 
 // Entry is one line of the audit log. It never holds a secret.
 type Entry struct {
+	ID     int64  // set by the database
 	Org    string // empty for what concerns no organisation
 	Actor  Actor
 	Action string // such as "endpoint.created"
@@ -37,4 +42,35 @@ func Audit(ctx context.Context, tx *sqlx.Tx, entry Entry) error {
 // storable replaces what a text column refuses.
 func storable(text string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
+}
+
+// AuditLog lists an organisation's entries, newest first.
+func (s *Store) AuditLog(ctx context.Context, org string, page Page) (entries []Entry, next string, err error) {
+	if !ident.Valid(org) {
+		return nil, "", ErrNoOrg
+	}
+	return s.listAudit(ctx, page, `AND org_id = $3`, org)
+}
+
+// FullAuditLog lists the entries of all organisations and of the platform, newest first.
+func (s *Store) FullAuditLog(ctx context.Context, page Page) (entries []Entry, next string, err error) {
+	return s.listAudit(ctx, page, ``)
+}
+
+func (s *Store) listAudit(ctx context.Context, page Page, condition string, args ...any) ([]Entry, string, error) {
+	before, err := strconv.ParseInt(page.Cursor, 10, 64)
+	if page.Cursor == "" {
+		before = math.MaxInt64
+	} else if err != nil {
+		return nil, "", errBadCursor
+	}
+	var entries []Entry
+	err = s.db.SelectContext(ctx, &entries, `
+		SELECT id, org_id AS org, actor_kind AS "actor.kind", actor_name AS "actor.name", action, target, detail, at
+		FROM kurier.audit_log WHERE id < $1 `+condition+` ORDER BY id DESC LIMIT $2`, append([]any{before, page.size() + 1}, args...)...)
+	if err != nil {
+		return nil, "", fmt.Errorf("list the audit log: %w", err)
+	}
+	entries, next := cutPage(entries, page, func(e Entry) string { return strconv.FormatInt(e.ID, 10) })
+	return entries, next, nil
 }

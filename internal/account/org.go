@@ -1,0 +1,185 @@
+package account
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/kurier/kurier/internal/i18n"
+	"github.com/kurier/kurier/internal/ident"
+	"github.com/kurier/kurier/internal/mail"
+	"github.com/kurier/kurier/internal/problem"
+)
+
+// Org is one of the platform's customers.
+type Org struct {
+	ID        string        `db:"id"`
+	Name      string        `db:"name"`
+	Language  i18n.Language `db:"language"`
+	CreatedAt time.Time     `db:"created_at"`
+}
+
+const selectOrgs = `SELECT id, name, language, created_at FROM kurier.orgs WHERE deleted_at IS NULL `
+
+// NewOrg is an organisation as typed.
+type NewOrg struct {
+	ID         string
+	Name       string
+	OwnerEmail string
+	Language   string // English unless set
+}
+
+// CreateOrg makes an organisation and invites its owner, who is a member and gets alerts at once.
+func (s *Store) CreateOrg(ctx context.Context, actor Actor, input NewOrg) (Org, error) {
+	org := Org{ID: strings.TrimSpace(input.ID), Language: i18n.English, CreatedAt: s.db.Now()}
+	if err := ident.Check("id", org.ID); err != nil {
+		return Org{}, err
+	}
+	if err := org.apply(OrgChange{Name: &input.Name, Language: &input.Language}); err != nil {
+		return Org{}, err
+	}
+	owner, err := mail.CleanAddress("owner_email", input.OwnerEmail)
+	if err != nil {
+		return Org{}, err
+	}
+	err = s.db.Tx(ctx, func(tx *sqlx.Tx) error {
+		if err := insertOrg(ctx, tx, org); err != nil {
+			return err
+		}
+		if err := s.putMember(ctx, tx, org.ID, owner, Owner); err != nil {
+			return err
+		}
+		if err := s.mailInvitation(ctx, tx, actor, org, owner, Owner); err != nil {
+			return err
+		}
+		if err := s.audit(ctx, tx, org.ID, actor, "org.created", org.Name, owner); err != nil {
+			return err
+		}
+		return Revise(ctx, tx, org.ID)
+	})
+	return org, err
+}
+
+func insertOrg(ctx context.Context, tx *sqlx.Tx, org Org) error {
+	taken := problem.New(problem.Conflict, "account.org_exists").At("id")
+	return getOr(ctx, tx, taken, "create organisation", new(string), `
+		INSERT INTO kurier.orgs (id, name, language, version, created_at) VALUES ($1, $2, $3, 0, $4)
+		ON CONFLICT (id) DO NOTHING RETURNING id`, org.ID, org.Name, org.Language, org.CreatedAt)
+}
+
+// Org returns an organisation, or [ErrNoOrg].
+func (s *Store) Org(ctx context.Context, id string) (Org, error) { return GetOrg(ctx, s.db, id) }
+
+// GetOrg is [Store.Org] for use in a transaction.
+func GetOrg(ctx context.Context, q sqlx.QueryerContext, id string) (Org, error) {
+	return readOrg(ctx, q, id, "")
+}
+
+// lockOrg makes changes to an organisation's members and keys take turns, with each other and with its deletion.
+func lockOrg(ctx context.Context, tx *sqlx.Tx, id string) (Org, error) {
+	return readOrg(ctx, tx, id, "FOR NO KEY UPDATE")
+}
+
+func readOrg(ctx context.Context, q sqlx.QueryerContext, id, lock string) (Org, error) {
+	if !ident.Valid(id) {
+		return Org{}, ErrNoOrg
+	}
+	var org Org
+	err := getOr(ctx, q, ErrNoOrg, "read organisation", &org, selectOrgs+`AND id = $1 `+lock, id)
+	return org, err
+}
+
+// Orgs lists the organisations whose ID or name contains search, newest first.
+func (s *Store) Orgs(ctx context.Context, search string, page Page) (orgs []Org, next string, err error) {
+	if search, err = problem.CleanLine("q", search, maxNameLength); err != nil {
+		return nil, "", err
+	}
+	var before *time.Time
+	created, beforeID, _ := strings.Cut(page.Cursor, ".")
+	if page.Cursor != "" {
+		micros, err := strconv.ParseUint(created, 36, 53)
+		if err != nil || !ident.Valid(beforeID) {
+			return nil, "", errBadCursor
+		}
+		before = new(time.UnixMicro(int64(micros)))
+	}
+	err = s.db.SelectContext(ctx, &orgs, selectOrgs+`
+		AND (strpos(lower(id), lower($1)) > 0 OR strpos(lower(name), lower($1)) > 0)
+		AND ($2::timestamptz IS NULL OR (created_at, id) < ($2, $3))
+		ORDER BY created_at DESC, id DESC LIMIT $4`, search, before, beforeID, page.size()+1)
+	if err != nil {
+		return nil, "", fmt.Errorf("list organisations: %w", err)
+	}
+	orgs, next = cutPage(orgs, page, func(o Org) string { return strconv.FormatInt(o.CreatedAt.UnixMicro(), 36) + "." + o.ID })
+	return orgs, next, nil
+}
+
+// OrgChange holds what an edit sets. A nil field stays as it is.
+type OrgChange struct {
+	Name     *string
+	Language *string
+}
+
+func (o *Org) apply(change OrgChange) (err error) {
+	if change.Name != nil {
+		if o.Name, err = requiredName(*change.Name); err != nil {
+			return err
+		}
+	}
+	if change.Language != nil {
+		language, err := cleanLanguage(*change.Language)
+		if err != nil {
+			return err
+		}
+		o.Language = language.Or(o.Language)
+	}
+	return nil
+}
+
+// UpdateOrg edits an organisation.
+func (s *Store) UpdateOrg(ctx context.Context, actor Actor, id string, change OrgChange) (org Org, err error) {
+	err = s.db.Tx(ctx, func(tx *sqlx.Tx) error {
+		if org, err = lockOrg(ctx, tx, id); err != nil {
+			return err
+		}
+		stored := org
+		if err := org.apply(change); err != nil || org == stored {
+			return err
+		}
+		err := exec(ctx, tx, "edit organisation", `UPDATE kurier.orgs SET name = $2, language = $3 WHERE id = $1`, id, org.Name, org.Language)
+		if err != nil {
+			return err
+		}
+		return s.audit(ctx, tx, id, actor, "org.updated", org.Name, string(org.Language))
+	})
+	return org, err
+}
+
+// DeleteOrg ends an organisation's keys, memberships and links at once. Its row stays as a
+// tombstone, and its ID taken, until retention has removed its data.
+func (s *Store) DeleteOrg(ctx context.Context, actor Actor, id string) error {
+	defer s.keys.clear()
+	return s.db.Tx(ctx, func(tx *sqlx.Tx) error {
+		if err := Revise(ctx, tx, id); err != nil {
+			return err
+		}
+		if err := revokeLinks(ctx, tx, `org_id = $1`, id); err != nil {
+			return err
+		}
+		var name string
+		err := getOr(ctx, tx, ErrNoOrg, "delete organisation", &name, `
+			WITH keys AS (DELETE FROM kurier.api_keys WHERE org_id = $1),
+			     members AS (DELETE FROM kurier.members WHERE org_id = $1),
+			     sessions AS (UPDATE kurier.sessions SET org_ids = array_remove(org_ids, $1) WHERE $1 = ANY(org_ids))
+			UPDATE kurier.orgs SET deleted_at = $2 WHERE id = $1 RETURNING name`, id, s.db.Now())
+		if err != nil {
+			return err
+		}
+		// The entry belongs to no organisation, so that it outlives this one's data.
+		return s.audit(ctx, tx, Platform, actor, "org.deleted", id, name)
+	})
+}
