@@ -14,6 +14,8 @@ import (
 type DB struct {
 	*sqlx.DB
 	clock
+
+	config pq.Config
 }
 
 const (
@@ -55,7 +57,14 @@ func (db *DB) retryTx(ctx context.Context, settings string, work func(tx *sqlx.T
 }
 
 func (db *DB) runTx(ctx context.Context, settings string, work func(tx *sqlx.Tx) error) error {
-	tx, err := db.BeginTxx(context.WithoutCancel(ctx), nil)
+	// ctx may end the wait for a free connection, but not the transaction.
+	txCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	detach := context.AfterFunc(ctx, cancel)
+	tx, err := db.BeginTxx(txCtx, nil)
+	if !detach() {
+		err = ctx.Err()
+	}
 	if err != nil {
 		return fmt.Errorf("begin transaction: %w", err)
 	}
