@@ -1,0 +1,45 @@
+package templates
+
+// IconName is the ID of a symbol in static/assets/icons.svg.
+type IconName string
+
+// The icons.
+const (
+	IconActivity  IconName = "activity"
+	IconAudit     IconName = "audit"
+	IconBack      IconName = "back"
+	IconCancelled IconName = "cancelled"
+	IconCheck     IconName = "check"
+	IconClock     IconName = "clock"
+	IconClose     IconName = "close"
+	IconCopy      IconName = "copy"
+	IconDanger    IconName = "danger"
+	IconDelete    IconName = "delete"
+	IconDownload  IconName = "download"
+	IconEdit      IconName = "edit"
+	IconInbox     IconName = "inbox"
+	IconInfo      IconName = "info"
+	IconKey       IconName = "key"
+	IconList      IconName = "list"
+	IconMail      IconName = "mail"
+	IconMenu      IconName = "menu"
+	IconNext      IconName = "next"
+	IconOrg       IconName = "org"
+	IconPause     IconName = "pause"
+	IconPlay      IconName = "play"
+	IconPlus      IconName = "plus"
+	IconQueue     IconName = "queue"
+	IconRequest   IconName = "request"
+	IconRetry     IconName = "retry"
+	IconReveal    IconName = "reveal"
+	IconSearch    IconName = "search"
+	IconSend      IconName = "send"
+	IconSettings  IconName = "settings"
+	IconSignOut   IconName = "signout"
+	IconSuccess   IconName = "success"
+	IconSwitch    IconName = "switch"
+	IconUser      IconName = "user"
+	IconUsers     IconName = "users"
+	IconWarning   IconName = "warning"
+	IconWebhook   IconName = "webhook"
+)

@@ -1,0 +1,94 @@
+// Package paths names the dashboard's addresses. Given wildcards such as "{org}", the functions
+// return the routes' patterns. IDs hold only characters that are safe in a path.
+package paths
+
+import "net/url"
+
+// Addresses outside any organisation.
+const (
+	Home           = "/"
+	Login          = "/login"
+	LoginLink      = "/login/link"
+	Logout         = "/logout"
+	ForgotPassword = "/forgot-password"
+	Profile        = "/profile"
+	Password       = "/profile/password" //nolint:gosec // An address, not a credential.
+	LogoutAll      = "/profile/sign-out-everywhere"
+)
+
+// The operators' area.
+const (
+	Operator        = "/operator"
+	OperatorOrgs    = "/operator/orgs"
+	OperatorNewOrg  = "/operator/orgs/new"
+	OperatorKeys    = "/operator/keys"
+	OperatorBacklog = "/operator/backlog"
+	OperatorMail    = "/operator/mail"
+	OperatorResend  = "/operator/resend"
+	OperatorAudit   = "/operator/audit"
+)
+
+// Link is where a single-use link leads.
+func Link(token string) string { return "/links/" + token }
+
+// Org leads on to the organisation's webhooks.
+func Org(org string) string { return "/orgs/" + org }
+
+// Requests lists the KYC requests.
+func Requests(org string) string { return Org(org) + "/kyc/requests" }
+
+// Request shows one KYC request.
+func Request(org, id string) string { return Requests(org) + "/" + id }
+
+// Settings holds the organisation's name and language.
+func Settings(org string) string { return Org(org) + "/kyc/settings" }
+
+// Members lists the members.
+func Members(org string) string { return Settings(org) + "/members" }
+
+// Keys lists the API keys.
+func Keys(org string) string { return Settings(org) + "/keys" }
+
+// Audit is the organisation's audit log.
+func Audit(org string) string { return Settings(org) + "/audit" }
+
+// Mail lists the organisation's unsent alerts.
+func Mail(org string) string { return Settings(org) + "/mail" }
+
+// Webhooks lists the endpoints.
+func Webhooks(org string) string { return Settings(org) + "/webhooks" }
+
+// Endpoints takes new endpoints.
+func Endpoints(org string) string { return Webhooks(org) + "/endpoints" }
+
+// Endpoint shows one endpoint.
+func Endpoint(org, id string) string { return Endpoints(org) + "/" + id }
+
+// Deliveries is the delivery log.
+func Deliveries(org string) string { return Webhooks(org) + "/deliveries" }
+
+// DeliveriesCSV exports the delivery log.
+func DeliveriesCSV(org string) string { return Deliveries(org) + ".csv" }
+
+// BulkRetry retries many deliveries.
+func BulkRetry(org string) string { return Deliveries(org) + "/retry" }
+
+// Delivery shows one delivery.
+func Delivery(org, id string) string { return Deliveries(org) + "/" + id }
+
+// Retry is Retry now.
+func Retry(org, id string) string { return Delivery(org, id) + "/retry" }
+
+// With adds a query to a path. It takes pairs of name and value, and leaves out empty values.
+func With(path string, pairs ...string) string {
+	query := url.Values{}
+	for i := 0; i+1 < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			query.Add(pairs[i], pairs[i+1])
+		}
+	}
+	if len(query) == 0 {
+		return path
+	}
+	return path + "?" + query.Encode()
+}
