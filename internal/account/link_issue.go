@@ -137,7 +137,7 @@ func (s *Store) mailLink(ctx context.Context, tx *sqlx.Tx, link Link) error {
 		return err
 	}
 	return mail.Enqueue(ctx, tx, s.db.Now(), mail.Message{
-		Org: link.Org, Kind: string(link.Kind), To: link.Email, Language: link.Language, Content: link.content(),
+		Org: link.Org, Kind: string(link.Kind), To: link.Email, Language: link.Language, Bulk: link.Kind == Invitation, Content: link.content(),
 	})
 }
 

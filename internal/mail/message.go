@@ -21,6 +21,7 @@ type Message struct {
 	Kind     string // such as "invitation"
 	To       string
 	Language i18n.Language
+	Bulk     bool // it may come by the thousand, and must not delay other mail
 	Content
 }
 
@@ -69,6 +70,10 @@ func Enqueue(ctx context.Context, tx *sqlx.Tx, now time.Time, message Message) e
 	if err != nil {
 		return fmt.Errorf("encode %s mail: %w", message.Kind, err)
 	}
+	lane := promptLane
+	if message.Bulk {
+		lane = bulkLane
+	}
 	var attachment, link any
 	if message.Attachment != nil {
 		attachment = message.Attachment.Data
@@ -77,10 +82,10 @@ func Enqueue(ctx context.Context, tx *sqlx.Tx, now time.Time, message Message) e
 		link = message.Button.Link
 	}
 	_, err = tx.ExecContext(ctx, `
-		INSERT INTO kurier.mails (org_id, kind, recipient, language, subject, content, attachment, link_id, message_id, created_at, due_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $10)`,
+		INSERT INTO kurier.mails (org_id, kind, recipient, language, subject, content, attachment, link_id, message_id, lane, created_at, due_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $11)`,
 		message.Org, message.Kind, message.To, message.Language.Or(i18n.English), message.Subject, string(content),
-		attachment, link, secret.NewToken()[:32], now)
+		attachment, link, secret.NewToken()[:32], lane, now)
 	if err != nil {
 		return fmt.Errorf("enqueue %s mail: %w", message.Kind, err)
 	}
