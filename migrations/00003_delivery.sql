@@ -2,6 +2,9 @@
 
 -- Tables on the path of an event have no foreign keys, and as few indexes as the log allows: each
 -- costs throughput. IDs of type bigint sort by time (see package ident).
+--
+-- Some indexes have a predicate that holds for every row. Only a query that states it can use
+-- them, which keeps the planner from picking one for a lookup by key when statistics are stale.
 
 CREATE TABLE kurier.endpoints (
     org_id            text COLLATE "C" NOT NULL,
@@ -91,10 +94,9 @@ CREATE TABLE kurier.deliveries (
     retried_at        timestamptz,
     PRIMARY KEY (org_id, event_seq, endpoint_id)
 ) WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_insert_scale_factor = 0.02);
--- One index serves every filter of the log. Its predicate, like those above and below, holds for
--- every row: it keeps the planner from using the index for a lookup by key when statistics are stale.
-CREATE INDEX deliveries_by_outcome ON kurier.deliveries (org_id, status, endpoint_id, type, class, event_seq)
-    WHERE class IS NOT NULL;
+-- One index serves every filter of the log. POSIX sorts as C does, but the planner tells them
+-- apart: a query picks this index or the key by the collation that it names.
+CREATE INDEX deliveries_by_outcome ON kurier.deliveries (org_id COLLATE "POSIX", status, endpoint_id, type, class, event_seq);
 
 -- Unfinished deliveries alone, so that the table's size follows the backlog and not the history.
 CREATE TABLE kurier.queue (
@@ -145,7 +147,8 @@ CREATE TABLE kurier.retries (
     event_seq               bigint NOT NULL,
     endpoint_id             bigint NOT NULL,
     round                   integer NOT NULL,
-    asked_by                text NOT NULL,
+    actor_kind              text NOT NULL,
+    actor_name              text NOT NULL,
     asked_at                timestamptz NOT NULL,
     bulk_id                 bigint,
     former_status           text, -- NULL if the retry made the delivery
@@ -156,18 +159,19 @@ CREATE TABLE kurier.retries (
 );
 
 CREATE TABLE kurier.bulk_retries (
-    org_id        text COLLATE "C" NOT NULL,
-    id            bigint NOT NULL,
-    asked_by      text NOT NULL,
-    selection     jsonb NOT NULL,
-    state         text NOT NULL, -- queueing, queued, cancelling or cancelled
-    after_seq     bigint NOT NULL DEFAULT 0, -- how far the selection has been worked through
-    after_endpoint bigint NOT NULL DEFAULT 0,
-    worked_at     timestamptz NOT NULL,
-    queued        bigint NOT NULL DEFAULT 0,
-    superseded    bigint NOT NULL DEFAULT 0,
-    delivered     bigint NOT NULL DEFAULT 0,
-    failed        bigint NOT NULL DEFAULT 0,
+    org_id          text COLLATE "C" NOT NULL,
+    id              bigint NOT NULL,
+    actor_kind      text NOT NULL,
+    actor_name      text NOT NULL,
+    selection       jsonb NOT NULL,
+    state           text NOT NULL, -- queueing, queued, cancelling or cancelled
+    after_seq       bigint NOT NULL DEFAULT 0, -- how far the selection has been worked through
+    after_endpoint  bigint NOT NULL DEFAULT 0,
+    worked_at       timestamptz NOT NULL,
+    queued          bigint NOT NULL DEFAULT 0,
+    superseded      bigint NOT NULL DEFAULT 0,
+    delivered       bigint NOT NULL DEFAULT 0,
+    failed          bigint NOT NULL DEFAULT 0,
     PRIMARY KEY (org_id, id)
 );
 CREATE INDEX bulk_retries_with_work ON kurier.bulk_retries (worked_at) WHERE state IN ('queueing', 'cancelling');

@@ -1,0 +1,76 @@
+package delivery
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jmoiron/sqlx"
+)
+
+// MaxCount is where counting stops. A count above it reads "10,000+".
+const MaxCount = 10_000
+
+// List returns a page of the deliveries that match, and whether more follow.
+func (s *Store) List(ctx context.Context, org string, filter Filter, page Page) (rows []Delivery, more bool, _ error) {
+	limit := page.Limit
+	page.Limit++
+	search := newSearch(org, filter, page)
+	query := `
+		SELECT d.org_id, d.event_seq, d.endpoint_id, ` + shownStatus + ` AS status, d.round, d.attempt_count, d.thin,
+			d.last_status_code AS status_code, d.last_fault AS fault, d.last_error AS error, d.last_location AS location,
+			d.last_attempt_at, d.delivered_at,
+			CASE WHEN p.paused_at IS NULL AND p.deleted_at IS NULL THEN d.next_attempt_at END AS next_attempt_at,
+			coalesce(q.token IS NOT NULL AND q.due > ` + search.arg(s.db.Now()) + `, false) AS sending,
+			coalesce((SELECT (SELECT id FROM kurier.events WHERE org_id = $1 AND seq = earlier.event_seq)
+				FROM kurier.queue earlier WHERE q.token IS NULL AND ` + earlierInOrder + `
+				ORDER BY earlier.event_seq LIMIT 1), '') AS waits_for,
+			e.id AS event_id, e.type, coalesce(e.request_id, '') AS request_id, coalesce(e.version, 0) AS version,
+			` + isSuperseded + ` AS superseded, e.data IS NULL AS erased,
+			p.address, p.deleted_at IS NOT NULL AS endpoint_deleted
+		FROM (` + search.pageOfIDs() + `) page,
+		LATERAL (SELECT * FROM kurier.deliveries
+			WHERE (org_id, event_seq, endpoint_id) = ($1, page.event_seq, page.endpoint_id) OFFSET 0) d
+		CROSS JOIN LATERAL (SELECT * FROM kurier.events WHERE (org_id, seq) = ($1, d.event_seq) OFFSET 0) e
+		JOIN kurier.endpoints p ON (p.org_id, p.id) = ($1, d.endpoint_id)
+		LEFT JOIN LATERAL (SELECT * FROM kurier.queue
+			WHERE (org_id, event_seq, endpoint_id) = ($1, d.event_seq, d.endpoint_id) OFFSET 0) q ON true` + search.orderBy("page")
+	err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) error { return tx.SelectContext(ctx, &rows, query, search.args...) })
+	if err != nil {
+		return nil, false, fmt.Errorf("list deliveries: %w", err)
+	}
+	return rows[:min(len(rows), limit)], len(rows) > limit, nil
+}
+
+// Get returns one delivery.
+func (s *Store) Get(ctx context.Context, key Key) (*Delivery, error) {
+	if key.Endpoint == 0 {
+		return nil, ErrNotFound
+	}
+	rows, _, err := s.List(ctx, key.Org, Filter{IDs: []ID{key.ID}}, Page{Limit: 1})
+	if err != nil {
+		return nil, err
+	}
+	if len(rows) == 0 {
+		return nil, ErrNotFound
+	}
+	return &rows[0], nil
+}
+
+// Counts returns how many deliveries match the filter with each of the given statuses in place of
+// its own. A count stops at one above [MaxCount].
+func (s *Store) Counts(ctx context.Context, org string, filter Filter, statuses ...Status) (map[Status]int, error) {
+	counts := make(map[Status]int, len(statuses))
+	err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) error {
+		for _, status := range statuses {
+			filter.Statuses = []Status{status}
+			search, count := newSearch(org, filter, Page{Limit: MaxCount + 1}), 0
+			query := search.count()
+			if err := tx.GetContext(ctx, &count, query, search.args...); err != nil {
+				return fmt.Errorf("count %s deliveries: %w", status, err)
+			}
+			counts[status] = count
+		}
+		return nil
+	})
+	return counts, err
+}

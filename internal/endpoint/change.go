@@ -1,0 +1,140 @@
+package endpoint
+
+import (
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/kurier/kurier/internal/problem"
+)
+
+const (
+	maxDescription = 500
+	maxEventTypes  = 100
+	maxHeaders     = 20
+	maxHeaderBytes = 4096
+)
+
+// Change lists the settings to give an endpoint. A nil field stays as it is.
+type Change struct {
+	// URL keeps the stored credentials if it has [Mask] in their place and the host stays.
+	URL         *string
+	Description *string
+	// EventTypes holds types and patterns such as "kyc.request.*". None means all.
+	EventTypes *[]string
+	// Headers replaces the custom headers. One whose value is empty or [Mask] keeps its stored value.
+	Headers *[]Header
+	Ordered *bool
+	Thin    *bool
+	Paused  *bool
+}
+
+// apply checks the change and makes it, on an endpoint that nothing else holds yet.
+func (s *Store) apply(e *Endpoint, change Change, now time.Time) (err error) {
+	if change.URL != nil {
+		if err = s.setURL(e, *change.URL); err != nil {
+			return err
+		}
+	}
+	if change.Description != nil {
+		if e.Description, err = problem.CleanLine("description", *change.Description, maxDescription); err != nil {
+			return err
+		}
+	}
+	if change.EventTypes != nil {
+		if e.EventTypes, err = cleanEventTypes(*change.EventTypes); err != nil {
+			return err
+		}
+	}
+	if change.Headers != nil {
+		if e.confidential.Headers, err = s.cleanHeaders(*change.Headers, e.confidential.Headers); err != nil {
+			return err
+		}
+	}
+	if change.Ordered != nil {
+		e.Ordered = *change.Ordered
+	}
+	if change.Thin != nil {
+		e.Thin = *change.Thin
+	}
+	if change.Paused != nil {
+		e.setPaused(*change.Paused, now)
+	}
+	return nil
+}
+
+func (e *Endpoint) setPaused(paused bool, now time.Time) {
+	switch {
+	case paused && !e.Paused():
+		e.PausedAt = &now
+	case !paused && e.Paused():
+		e.PausedAt, e.PausedByKurier, e.ResumedAt = nil, false, &now
+	}
+}
+
+func (s *Store) setURL(e *Endpoint, raw string) error {
+	u, err := s.guard.CheckURL(raw)
+	if err != nil {
+		return err
+	}
+	if u.User.String() == Mask {
+		// Another host could read them, and so reveal them to whoever made the change.
+		if e.url == nil || e.url.User == nil || e.url.Host != u.Host {
+			return problem.Field("url", "endpoint.credentials_again")
+		}
+		u.User = e.url.User
+	}
+	e.url, e.confidential.URL, e.Address = u, u.String(), AddressOf(*u)
+	return nil
+}
+
+var typePattern = regexp.MustCompile(`^[A-Za-z0-9_.:-]{0,128}\*?$`)
+
+// cleanEventTypes also splits entries that hold a typed list.
+func cleanEventTypes(entries []string) ([]string, error) {
+	patterns := []string{}
+	isSeparator := func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) }
+	for pattern := range strings.FieldsFuncSeq(strings.Join(entries, ","), isSeparator) {
+		if !typePattern.MatchString(pattern) {
+			return nil, problem.Field("event_types", "endpoint.bad_event_type")
+		}
+		if !slices.ContainsFunc(patterns, func(seen string) bool { return strings.EqualFold(seen, pattern) }) {
+			patterns = append(patterns, pattern)
+		}
+		if len(patterns) > maxEventTypes {
+			return nil, problem.Field("event_types", "endpoint.too_many_event_types", "Max", maxEventTypes)
+		}
+	}
+	return patterns, nil
+}
+
+func (s *Store) cleanHeaders(given, stored []Header) ([]Header, error) {
+	if len(given) > maxHeaders {
+		return nil, problem.Field("headers", "endpoint.too_many_headers", "Max", maxHeaders)
+	}
+	var headers []Header
+	for _, header := range given {
+		name, value := http.CanonicalHeaderKey(strings.TrimSpace(header.Name)), strings.TrimSpace(header.Value)
+		sameName := func(other Header) bool { return other.Name == name }
+		if at := slices.IndexFunc(stored, sameName); at >= 0 && (value == "" || value == Mask) {
+			value = stored[at].Value
+		}
+		switch {
+		case !httpguts.ValidHeaderFieldName(name) || len(name) > 128:
+			return nil, problem.Field("headers", "endpoint.bad_header_name")
+		case s.signer.Reserved(name):
+			return nil, problem.Field("headers", "endpoint.reserved_header", "Name", name)
+		case slices.ContainsFunc(headers, sameName):
+			return nil, problem.Field("headers", "endpoint.repeated_header", "Name", name)
+		case value == "" || value == Mask || len(value) > maxHeaderBytes || !httpguts.ValidHeaderFieldValue(value):
+			return nil, problem.Field("headers", "endpoint.bad_header_value", "Name", name, "Max", maxHeaderBytes)
+		}
+		headers = append(headers, Header{Name: name, Value: value})
+	}
+	return headers, nil
+}
