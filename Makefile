@@ -1,0 +1,21 @@
+.PHONY: generate lint test race faults
+
+generate:
+	go tool templ generate
+
+lint:
+	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
+	go vet -tags faults ./...
+	golangci-lint run
+	go tool templ generate -check
+	go mod tidy -diff
+
+test:
+	go test ./...
+
+race:
+	go test -race -timeout 30m ./...
+
+# Only the packages with tests behind the tag, which need PgBouncer too.
+faults:
+	go test -tags faults -timeout 30m $$(grep -rl --include='*_test.go' '^//go:build faults' . | sed 's|/[^/]*$$||' | sort -u)
