@@ -113,7 +113,8 @@ func (s *Store) visitor(ctx context.Context, q sqlx.QueryerContext, tokenHash []
 		FROM kurier.sessions s
 		LEFT JOIN kurier.users u ON s.kind = 'user' AND u.email = s.email
 		LEFT JOIN kurier.members g ON s.kind = 'guest' AND g.org_id = s.org_ids[1] AND g.email = s.email
-		WHERE s.token_hash = $1 AND s.expires_at > $2 AND (s.kind = 'user' OR s.org_ids <> '{}')`, tokenHash, s.db.Now())
+		WHERE s.token_hash = $1 AND s.expires_at > $2 AND (s.kind = 'user' OR s.org_ids <> '{}')
+		  AND (s.kind <> 'guest' OR NOT EXISTS (SELECT FROM kurier.users WHERE email = s.email))`, tokenHash, s.db.Now())
 	if err != nil {
 		return Visitor{}, err
 	}
@@ -121,7 +122,7 @@ func (s *Store) visitor(ctx context.Context, q sqlx.QueryerContext, tokenHash []
 		SELECT o.id, o.name, r.role
 		FROM kurier.sessions s, LATERAL (
 			SELECT org_id, role FROM kurier.members
-			WHERE email = s.email AND (s.kind = 'user' OR s.kind = 'guest' AND org_id = ANY(s.org_ids))
+			WHERE email = s.email AND (s.kind = 'user' OR s.kind = 'guest' AND org_id = ANY(s.org_ids) AND guest_password <> '')
 			UNION ALL
 			SELECT s.org_ids[1], s.role WHERE s.kind = 'portal'
 		) r JOIN kurier.orgs o ON o.id = r.org_id AND o.deleted_at IS NULL

@@ -19,7 +19,7 @@ const maxErrorLength = 500
 var errNoConnection = errors.New("no connection to the mail server")
 
 // drain sends a lane's due mail over one connection, until none is left or none can be had.
-func (s *Sender) drain(ctx context.Context, from lane) error {
+func (s *Sender) drain(ctx context.Context, from lane, dueBy func() time.Time) error {
 	var conn *connection
 	defer func() {
 		if conn != nil {
@@ -27,7 +27,7 @@ func (s *Sender) drain(ctx context.Context, from lane) error {
 		}
 	}()
 	for ctx.Err() == nil {
-		mail, found, err := s.claim(ctx, from)
+		mail, found, err := s.claim(ctx, from, dueBy())
 		if err != nil || !found {
 			return err
 		}

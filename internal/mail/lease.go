@@ -65,18 +65,17 @@ func (s *Sender) dueLanes(ctx context.Context) (lanes []lane, err error) {
 }
 
 // claim leases the lane's oldest due mail, if there is one.
-func (s *Sender) claim(ctx context.Context, from lane) (mail leased, found bool, err error) {
+func (s *Sender) claim(ctx context.Context, from lane, dueBy time.Time) (mail leased, found bool, err error) {
 	err = s.db.Tx(ctx, func(tx *sqlx.Tx) error {
-		now := s.db.Now()
 		err := tx.GetContext(ctx, &mail, `
 			SELECT `+mailColumns+`, attachment, message_id FROM kurier.mails
-			WHERE lane = $1 AND sent_at IS NULL AND due_at <= $2 ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED`, from, now)
+			WHERE lane = $1 AND sent_at IS NULL AND due_at <= $2 ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED`, from, dueBy)
 		if err != nil {
 			return err
 		}
 		mail.Attempts++
 		_, err = tx.ExecContext(ctx, `UPDATE kurier.mails SET attempts = $2, due_at = $3, leased = true WHERE id = $1`,
-			mail.ID, mail.Attempts, now.Add(patience(mail.Attempts)+leaseMargin))
+			mail.ID, mail.Attempts, s.db.Now().Add(patience(mail.Attempts)+leaseMargin))
 		return err
 	})
 	if errors.Is(err, sql.ErrNoRows) {

@@ -72,7 +72,7 @@ func (s *Sender) Run(ctx context.Context) error {
 			select {
 			case slots[lane] <- struct{}{}:
 				workers.Go(func() {
-					restAfter(ctx, s.drain(ctx, lane))
+					restAfter(ctx, s.drain(ctx, lane, s.db.Now))
 					<-slots[lane]
 				})
 			default:
@@ -87,10 +87,11 @@ func (s *Sender) SendDue(ctx context.Context) error {
 	if !s.Configured() {
 		return nil
 	}
-	for _, lane := range []lane{retryLane, promptLane, bulkLane} {
+	start := s.db.Now()
+	for _, lane := range []lane{promptLane, bulkLane, retryLane} {
 		err := errNoConnection
 		for errors.Is(err, errNoConnection) {
-			err = s.drain(ctx, lane)
+			err = s.drain(ctx, lane, func() time.Time { return start })
 		}
 		if err != nil {
 			return err
