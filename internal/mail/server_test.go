@@ -71,11 +71,11 @@ func TestTransportSecurity(t *testing.T) {
 func TestParseSMTPURL(t *testing.T) {
 	t.Parallel()
 	for url, want := range map[string]string{
-		" smtp://u:hunter2@Mail.Example.com/ ": "mail.example.com:587",
-		"SMTPS://mail.example.com":             "mail.example.com:465",
-		"smtp://localhost.example.com:25":      "localhost.example.com:25",
+		"smtp://u:hunter2@Mail.Example.com/": "mail.example.com:587",
+		"SMTPS://mail.example.com":           "mail.example.com:465",
+		"smtp://localhost.example.com:25":    "localhost.example.com:25",
 	} {
-		assert.Equal(t, want, parse(t, url).String())
+		assert.Equal(t, want, parse(t, " "+url+"\n").String())
 		assert.False(t, parse(t, url).IsLoopback(), url)
 	}
 	for _, url := range []string{"smtp://localhost:1025", "smtp://127.0.0.2", "smtp://[::1]:25"} {

@@ -65,7 +65,7 @@ func Listen(ctx context.Context, options Options) (*Inbox, error) {
 
 // Run serves until ctx ends.
 func (i *Inbox) Run(ctx context.Context) error {
-	defer i.server.Close() //nolint:errcheck // It ends the open connections; the listener is closed already.
+	defer i.server.Close()
 	defer context.AfterFunc(ctx, func() { _ = i.listener.Close() })()
 	if err := i.server.Serve(i.listener); err != nil && !errors.Is(err, net.ErrClosed) {
 		return fmt.Errorf("serve the inbox: %w", err)
