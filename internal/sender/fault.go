@@ -67,10 +67,10 @@ func exchangeError(err error) *attemptError {
 		return &attemptError{FaultProtocol, "the answer's headers are larger than 64 KiB"}
 	case errors.Is(err, syscall.ECONNRESET):
 		return &attemptError{FaultConnection, "the connection was reset before an answer came"}
-	case fromNetwork, errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), closedWhileIdle(err),
+	case fromNetwork, errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), unprocessed(err),
 		strings.HasPrefix(text, "http2: server sent GOAWAY"), strings.HasPrefix(text, "http2: client conn"):
 		return &attemptError{FaultConnection, "the connection was closed before an answer came"}
-	case strings.HasPrefix(text, "stream error") && strings.HasSuffix(text, "received from peer"):
+	case strings.Contains(text, "stream error") && strings.Contains(text, "received from peer"):
 		return &attemptError{FaultConnection, "the receiver reset the request before it answered"}
 	case strings.HasPrefix(text, "net/http: invalid header"):
 		return &attemptError{FaultProtocol, "a header of the request is not valid HTTP"}

@@ -2,19 +2,13 @@
 package sender
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/base64"
-	"io"
-	"maps"
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
-	"strings"
 	"time"
 )
 
@@ -27,7 +21,6 @@ const (
 	maxIdle         = 4096
 	maxIdlePerHost  = maxIdle // Many endpoints may share one host.
 	sessionsCached  = 512
-	maxIdleRedials  = 3
 	http2FrameBytes = 16 << 10
 	// Apache, Node and Uvicorn close an idle connection after 5 s, just when the first retry is
 	// due. A request that crosses their close on the wire is lost, so Kurier closes first.
@@ -122,63 +115,4 @@ func (s *Sender) Send(ctx context.Context, request Request) Result {
 		result.Body = conceal(readBody(response), request.Conceal)
 	}
 	return result
-}
-
-// roundTrip goes to the transport directly, which knows nothing of redirects and cookies.
-func (s *Sender) roundTrip(ctx context.Context, request Request) (*http.Response, error) {
-	newBody := func() (io.ReadCloser, error) {
-		if len(request.Body) == 0 {
-			return http.NoBody, nil
-		}
-		return io.NopCloser(bytes.NewReader(request.Body)), nil
-	}
-	for redials := 0; ; redials++ {
-		body, _ := newBody()
-		post := http.Request{
-			Method: http.MethodPost, URL: request.URL, Header: request.Header,
-			Body: body, ContentLength: int64(len(request.Body)),
-			GetBody: newBody, // lets the transport repeat a request that was unwritten or refused unread
-		}
-		response, err := s.transport.RoundTrip(post.WithContext(ctx))
-		if err == nil || redials == maxIdleRedials || !closedWhileIdle(err) {
-			return response, err
-		}
-	}
-}
-
-// closedWhileIdle recognises the unexported error for a connection that was found closed before
-// the request was handed to it. The transport does not repeat a POST then, though none was sent.
-func closedWhileIdle(err error) bool { return err.Error() == "http: server closed idle connection" }
-
-// replayHeaders make the transport silently repeat a request that may have been processed.
-var replayHeaders = []string{"Idempotency-Key", "X-Idempotency-Key"}
-
-// prepared returns the request as it goes out. The header is copied only if it must change.
-func (r Request) prepared() Request {
-	has := func(name string) bool { _, ok := r.Header[name]; return ok }
-	needsAuth := r.URL.User != nil && !has("Authorization")
-	if r.Header != nil && !needsAuth && !slices.ContainsFunc(replayHeaders, has) {
-		return r
-	}
-	header := make(http.Header, len(r.Header)+1)
-	maps.Copy(header, r.Header)
-	for _, name := range replayHeaders {
-		if has(name) { // The transport looks only for the canonical spelling.
-			header[strings.ToLower(name)] = header[name]
-			delete(header, name)
-		}
-	}
-	if needsAuth {
-		token := basicToken(r.URL.User)
-		password, _ := r.URL.User.Password()
-		header.Set("Authorization", "Basic "+token)
-		r.Conceal = append(slices.Clip(r.Conceal), token, cmp.Or(password, r.URL.User.Username()))
-	}
-	r.Header = header
-	return r
-}
-
-func basicToken(user *url.Userinfo) string {
-	password, _ := user.Password()
-	return base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password))
 }
