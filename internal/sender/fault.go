@@ -38,6 +38,7 @@ func (e *attemptError) Error() string { return e.text }
 
 var (
 	errPrivate = &attemptError{FaultBlocked, "the host has no public address, and none in KURIER_ALLOW_NETWORKS"}
+	errNotHTTP = &attemptError{FaultProtocol, "the answer is not valid HTTP"}
 	errPlain   = &attemptError{FaultBlocked, "plain HTTP goes only to addresses in KURIER_ALLOW_NETWORKS"}
 )
 
@@ -75,7 +76,7 @@ func exchangeError(err error) *attemptError {
 	case strings.HasPrefix(text, "net/http: invalid header"):
 		return &attemptError{FaultProtocol, "a header of the request is not valid HTTP"}
 	default:
-		return &attemptError{FaultProtocol, "the answer is not valid HTTP"}
+		return errNotHTTP
 	}
 }
 

@@ -30,6 +30,10 @@ func (s *Sender) roundTrip(ctx context.Context, request Request) (*http.Response
 			post.GetBody = func() (io.ReadCloser, error) { return newBody(body), nil }
 		}
 		response, err := s.transport.RoundTrip(post.WithContext(ctx))
+		if err == nil && response.StatusCode < http.StatusContinue { // The transport lets "000" pass.
+			_ = response.Body.Close()
+			return nil, errNotHTTP
+		}
 		if err == nil || resends == maxResends || !unprocessed(err) {
 			return response, err
 		}
