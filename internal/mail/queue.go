@@ -156,13 +156,16 @@ type Counts struct {
 	Unsent  int        `db:"unsent"`
 	Failing int        `db:"failing"` // those of them that were tried in vain
 	Oldest  *time.Time `db:"oldest"`
+	// StuckAlerts counts those without a one-time link that were tried in vain or have no server.
+	StuckAlerts int `db:"stuck_alerts"`
 }
 
 // Count sums up a scope's unsent mail.
 func (s *Sender) Count(ctx context.Context, scope Scope) (counts Counts, err error) {
 	err = s.db.GetContext(ctx, &counts, `
-		SELECT count(*) AS unsent, count(*) FILTER (WHERE last_error <> '') AS failing, min(created_at) AS oldest`+
-		inScope+`AND sent_at IS NULL`, scope.all, scope.org)
+		SELECT count(*) AS unsent, count(*) FILTER (WHERE last_error <> '') AS failing, min(created_at) AS oldest,
+		       count(*) FILTER (WHERE link_id IS NULL AND (last_error <> '' OR NOT $3::boolean)) AS stuck_alerts`+
+		inScope+`AND sent_at IS NULL`, scope.all, scope.org, s.Configured())
 	if err != nil {
 		return Counts{}, fmt.Errorf("count mail: %w", err)
 	}
