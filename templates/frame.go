@@ -29,11 +29,8 @@ type Frame struct {
 	Banners  []templ.Component // what the whole organisation should know
 }
 
-// Person is who is signed in; the zero value is no one.
-type Person struct {
-	Name, Email string
-	HasProfile  bool
-}
+// Person is who is signed in. One of the two may be empty.
+type Person struct{ Name, Email string }
 
 // OrgName identifies an organisation on screen.
 type OrgName struct{ ID, Name string }

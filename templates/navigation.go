@@ -20,6 +20,7 @@ const (
 	SectionGeneral    Section = "general"
 	SectionMembers    Section = "members"
 	SectionKeys       Section = "keys"
+	SectionOrgMail    Section = "org_mail"
 	SectionAudit      Section = "audit"
 	sectionKYC        Section = "kyc"
 	sectionSettings   Section = "settings"
@@ -70,6 +71,7 @@ func navigation(ctx context.Context) navItem {
 			{section: SectionGeneral, icon: IconSettings, url: paths.Settings(org)},
 			{section: SectionMembers, icon: IconUsers, url: paths.Members(org)},
 			{section: SectionKeys, icon: IconKey, url: paths.Keys(org), least: account.Admin},
+			{section: SectionOrgMail, icon: IconMail, url: paths.Mail(org), least: account.Admin},
 			{section: SectionAudit, icon: IconAudit, url: paths.Audit(org), least: account.Admin},
 		}},
 	}}

@@ -13,7 +13,7 @@ const (
 	ForgotPassword = "/forgot-password"
 	Profile        = "/profile"
 	Password       = "/profile/password" //nolint:gosec // An address, not a credential.
-	LogoutAll      = "/profile/sign-out-everywhere"
+	LogoutOthers   = "/profile/sign-out-elsewhere"
 )
 
 // The operators' area.
@@ -46,14 +46,45 @@ func Settings(org string) string { return Org(org) + "/kyc/settings" }
 // Members lists the members.
 func Members(org string) string { return Settings(org) + "/members" }
 
-// Keys lists the API keys.
-func Keys(org string) string { return Settings(org) + "/keys" }
+// Invite adds a member.
+func Invite(org string) string { return Members(org) + "/invite" }
+
+// MemberRole changes a member's role.
+func MemberRole(org string) string { return Members(org) + "/role" }
+
+// RemoveMember ends a membership.
+func RemoveMember(org string) string { return Members(org) + "/remove" }
+
+// Keys lists an organisation's API keys, and without one the platform's.
+func Keys(org string) string {
+	if org == "" {
+		return OperatorKeys
+	}
+	return Settings(org) + "/keys"
+}
+
+// NewKey makes a key.
+func NewKey(org string) string { return Keys(org) + "/new" }
+
+// RevokeKey ends a key.
+func RevokeKey(org, id string) string { return Keys(org) + "/" + id + "/revoke" }
 
 // Audit is the organisation's audit log.
 func Audit(org string) string { return Settings(org) + "/audit" }
 
-// Mail lists the organisation's unsent alerts.
-func Mail(org string) string { return Settings(org) + "/mail" }
+// Mail lists an organisation's emails, and without one everyone's.
+func Mail(org string) string {
+	if org == "" {
+		return OperatorMail
+	}
+	return Settings(org) + "/mail"
+}
+
+// OneMail shows an email.
+func OneMail(org, id string) string { return Mail(org) + "/" + id }
+
+// SendMail ends an email's wait.
+func SendMail(id string) string { return OneMail("", id) + "/send" }
 
 // Webhooks lists the endpoints.
 func Webhooks(org string) string { return Settings(org) + "/webhooks" }
