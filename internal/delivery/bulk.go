@@ -92,7 +92,7 @@ func (s *Store) StartBulk(ctx context.Context, by account.Actor, org string, sel
 		return nil, err
 	}
 	s.wakeAll(due)
-	s.wakeBulks()
+	s.bulkWork.Raise()
 	return s.Bulk(ctx, org, id)
 }
 
@@ -102,7 +102,7 @@ func (s *Store) CancelBulk(ctx context.Context, by account.Actor, org string, id
 	if err != nil || bulk.Finished() {
 		return err
 	}
-	defer s.wakeBulks()
+	defer s.bulkWork.Raise()
 	return s.db.Tx(ctx, func(tx *sqlx.Tx) error {
 		_, err := tx.ExecContext(ctx, `UPDATE kurier.bulk_retries SET state = 'cancelling' WHERE (org_id, id) = ($1, $2)`, org, id)
 		if err != nil {

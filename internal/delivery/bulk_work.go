@@ -4,10 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"log/slog"
 	"time"
 
 	"github.com/jmoiron/sqlx"
+
+	"github.com/kurier/kurier/internal/periodic"
 )
 
 // bulkJob is a locked bulk retry with work left.
@@ -26,27 +27,13 @@ func (job bulkJob) selection() (selection Selection, _ error) {
 
 // RunBulks works on the bulk retries of all processes until ctx ends.
 func (s *Store) RunBulks(ctx context.Context) {
-	for ctx.Err() == nil {
-		worked, err := s.WorkOnBulks(ctx)
-		if err != nil && ctx.Err() == nil {
-			slog.WarnContext(ctx, "bulk retry interrupted; it will go on", "error", err)
+	periodic.Run(ctx, "bulk retries", time.Second, s.bulkWork, func(ctx context.Context) error {
+		for {
+			if worked, err := s.WorkOnBulks(ctx); err != nil || !worked {
+				return err
+			}
 		}
-		if worked && err == nil {
-			continue
-		}
-		select {
-		case <-ctx.Done():
-		case <-s.bulkWork:
-		case <-time.After(time.Second):
-		}
-	}
-}
-
-func (s *Store) wakeBulks() {
-	select {
-	case s.bulkWork <- struct{}{}:
-	default:
-	}
+	})
 }
 
 // WorkOnBulks does one chunk for the bulk retry that has waited longest, if any has work left.

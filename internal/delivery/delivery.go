@@ -9,6 +9,7 @@ import (
 
 	"github.com/kurier/kurier/internal/endpoint"
 	"github.com/kurier/kurier/internal/ident"
+	"github.com/kurier/kurier/internal/periodic"
 	"github.com/kurier/kurier/internal/postgres"
 	"github.com/kurier/kurier/internal/problem"
 	"github.com/kurier/kurier/internal/sender"
@@ -25,12 +26,12 @@ type Store struct {
 	endpoints *endpoint.Store
 	// Wake tells this process's dispatcher that work falls due. Others find it by their sweep.
 	Wake     func(Backlog)
-	bulkWork chan struct{}
+	bulkWork periodic.Signal
 }
 
 // NewStore returns a store that wakes no dispatcher.
 func NewStore(db *postgres.DB, endpoints *endpoint.Store) *Store {
-	return &Store{db: db, endpoints: endpoints, Wake: func(Backlog) {}, bulkWork: make(chan struct{}, 1)}
+	return &Store{db: db, endpoints: endpoints, Wake: func(Backlog) {}, bulkWork: periodic.NewSignal()}
 }
 
 // ID names a delivery within its organisation by its event and endpoint. So IDs sort by the

@@ -38,6 +38,11 @@ func (s *Store) List(ctx context.Context, org string, filter Filter, page Page) 
 	if err != nil {
 		return nil, false, fmt.Errorf("list deliveries: %w", err)
 	}
+	for i := range rows {
+		if row := &rows[i]; row.Status == Pending && row.NextAttemptAt == nil {
+			row.NextAttemptAt = new(row.EventTime()) // A first attempt is due at once, which is not stored.
+		}
+	}
 	return rows[:min(len(rows), limit)], len(rows) > limit, nil
 }
 

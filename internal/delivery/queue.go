@@ -88,12 +88,29 @@ func (s *Store) Claim(ctx context.Context, wants []Want, leaseFor time.Duration)
 		}
 		return tx.SelectContext(ctx, &left, `
 			SELECT w.org_id, w.endpoint_id, w.lane, first.due
-			FROM `+wanted+`, LATERAL (SELECT due FROM `+inLane+` AND token IS NULL ORDER BY due LIMIT 1) first`, lanes.Args()...)
+			FROM `+wanted+`, LATERAL (SELECT due FROM `+inLane+` AND (token IS NULL OR due <= $6) ORDER BY due LIMIT 1) first`,
+			lanes.Args(now)...)
 	})
 	if err != nil {
 		return nil, nil, fmt.Errorf("claim deliveries: %w", err)
 	}
 	return leases, left, nil
+}
+
+// GiveBack ends a lease that was not used, so that its row is due again.
+func (s *Store) GiveBack(ctx context.Context, lease Lease) error {
+	now := s.db.Now()
+	err := s.db.Tx(ctx, func(tx *sqlx.Tx) error {
+		_, err := tx.ExecContext(ctx, `
+			UPDATE kurier.queue SET token = NULL, due = $5 WHERE (org_id, event_seq, endpoint_id, token) = ($1, $2, $3, $4)`,
+			lease.Org, lease.EventSeq, lease.Endpoint, lease.Token, now)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("give back the lease of %s: %w", lease.ID, err)
+	}
+	s.Wake(Backlog{Ref: lease.EndpointRef(), Lane: lease.Lane, Due: now})
+	return nil
 }
 
 // Sweep returns every lane that has rows, whichever process put them there. It skips through the

@@ -4,6 +4,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
@@ -44,6 +45,14 @@ func (db *DB) LookupTx(ctx context.Context, work func(tx *sqlx.Tx) error) error 
 // LostRace reports whether a write failed only because of a concurrent one, and may be run again.
 func LostRace(err error) bool {
 	return pq.As(err, pqerror.TRDeadlockDetected, pqerror.UniqueViolation, pqerror.LockNotAvailable) != nil
+}
+
+// RefusedData reports whether a statement failed because of its values, and so always will.
+func RefusedData(err error) bool {
+	refusal := pq.As(err)
+	return refusal != nil && slices.Contains([]pqerror.Class{
+		pqerror.ClassDataException, pqerror.ClassIntegrityConstraintViolation, pqerror.ClassProgramLimitExceeded,
+	}, refusal.Code.Class())
 }
 
 func (db *DB) retryTx(ctx context.Context, settings string, work func(tx *sqlx.Tx) error) error {

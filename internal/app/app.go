@@ -1,0 +1,92 @@
+// Package app puts Kurier's features together, for the server and the commands alike.
+package app
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kurier/kurier/internal/account"
+	"github.com/kurier/kurier/internal/delivery"
+	"github.com/kurier/kurier/internal/dispatch"
+	"github.com/kurier/kurier/internal/endpoint"
+	"github.com/kurier/kurier/internal/event"
+	"github.com/kurier/kurier/internal/kyc"
+	"github.com/kurier/kurier/internal/mail"
+	"github.com/kurier/kurier/internal/postgres"
+	"github.com/kurier/kurier/internal/retry"
+	"github.com/kurier/kurier/internal/secret"
+	"github.com/kurier/kurier/internal/sender"
+	"github.com/kurier/kurier/internal/signing"
+)
+
+// Config is an installation's settings, already checked.
+type Config struct {
+	DB             *postgres.DB
+	Box            *secret.Box
+	PublicURL      *url.URL // with no path
+	TrustedProxies []netip.Prefix
+	PlatformKey    string
+	Brand          string
+	Schedule       retry.Schedule
+	Sending        sender.Config
+	SMTP           *mail.Server // nil if mail has to wait
+	MailFrom       string
+	MailWindow     time.Duration
+	APIRateLimit   int // calls a minute for each organisation key
+	Retention      time.Duration
+	Version        string
+}
+
+// App holds the features. The API, the dashboard and the commands call them directly.
+type App struct {
+	Config
+	Accounts   *account.Store
+	Mail       *mail.Sender
+	Endpoints  *endpoint.Store
+	Deliveries *delivery.Store
+	Events     *event.Store
+	Requests   *kyc.Store
+	Dispatcher *dispatch.Dispatcher
+}
+
+// New wires the features and starts nothing.
+func New(config Config) (*App, error) {
+	a, db := &App{Config: config}, config.DB
+	a.Sending.Guard = cmp.Or(a.Sending.Guard, sender.NewGuard(nil))
+	a.Sending.Timeout = cmp.Or(a.Sending.Timeout, sender.DefaultTimeout)
+	signer, err := signing.NewSigner(a.Brand)
+	if err != nil {
+		return nil, fmt.Errorf("KURIER_BRAND: %w", err)
+	}
+	a.Accounts = account.NewStore(db, a.PublicURL.String(), a.PlatformKey)
+	if a.Mail, err = mail.NewSender(db, a.SMTP, a.MailFrom, a.Accounts.MintLink); err != nil {
+		return nil, fmt.Errorf("KURIER_MAIL_FROM: %w", err)
+	}
+	a.Endpoints = endpoint.NewStore(db, a.Box, a.Sending.Guard, signer)
+	a.Deliveries = delivery.NewStore(db, a.Endpoints)
+	a.Dispatcher = dispatch.New(dispatch.Config{
+		DB: db, Endpoints: a.Endpoints, Deliveries: a.Deliveries,
+		Sender: sender.New(a.Sending), Signer: signer, Schedule: a.Schedule, Timeout: a.Sending.Timeout,
+	})
+	a.Deliveries.Wake = a.Dispatcher.Wake
+	a.Events = event.NewStore(db, a.Endpoints, a.Dispatcher)
+	a.Requests = kyc.NewStore(db, a.Events)
+	return a, nil
+}
+
+// Run does the background work until ctx ends, and then finishes what is under way.
+func (a *App) Run(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, run := range []func(context.Context){a.Dispatcher.Run, a.Deliveries.RunBulks} {
+		group.Go(func() error { run(ctx); return nil })
+	}
+	group.Go(func() error { return a.Accounts.Run(ctx) })
+	group.Go(func() error { return a.Mail.Run(ctx) })
+	return group.Wait()
+}

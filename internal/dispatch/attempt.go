@@ -1,0 +1,106 @@
+package dispatch
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/kurier/kurier/internal/delivery"
+	"github.com/kurier/kurier/internal/endpoint"
+	"github.com/kurier/kurier/internal/event"
+	"github.com/kurier/kurier/internal/retry"
+	"github.com/kurier/kurier/internal/sender"
+	"github.com/kurier/kurier/internal/signing"
+)
+
+// attempt uses a lease, whether it was handed off or claimed. Shutdown waits for it.
+func (d *Dispatcher) attempt(lease delivery.Lease, e *event.Event) {
+	ctx := context.Background()
+	set, err := d.Endpoints.Cached(ctx, lease.Org)
+	to := set.Find(lease.Endpoint)
+	// Past its lease, as after a freeze of this process, another process may be sending the same.
+	outOfTime := d.DB.Now().Add(d.Timeout).After(lease.Until)
+	if err != nil || to == nil || to.Paused() || outOfTime || e == nil || e.Data == nil {
+		if err := d.Deliveries.GiveBack(ctx, lease); err != nil {
+			slog.DebugContext(ctx, "an unused lease is left to run out", "error", err)
+		}
+		d.Release(lease)
+		return
+	}
+
+	result := &delivery.Result{Key: lease.Key, Token: lease.Token, EventID: e.ID, Type: e.Type, RequestID: e.RequestID}
+	result.Attempt = d.send(ctx, to, signing.Message{EventID: e.ID, Type: e.Type, Attempt: lease.Attempts + 1, Body: e.Body(lease.Thin)})
+	result.Round = lease.Round
+	level := slog.LevelDebug
+	if !result.Succeeded() {
+		level = slog.LevelInfo
+		if wait, again := d.Schedule.Wait(result.Number, result.RetryAfter); again {
+			result.RetryAt, result.LastWait = result.EndedAt().Add(wait), result.Number == len(d.Schedule)
+		}
+	}
+	if slog.Default().Enabled(ctx, level) {
+		slog.Log(ctx, level, "attempt", "org", lease.Org, "delivery", lease.ID.String(), "event", e.ID, "number", result.Number,
+			"status", result.StatusCode, "fault", result.Fault, "duration", result.Duration)
+	}
+	d.recorder.add(result)
+	d.slots.release(lease, result.Outcome, d.DB.Now())
+}
+
+// SendTest sends a test event to an endpoint, even a paused one, and waits for the result. The
+// event is tried once and is not stored, so it counts toward no health figure or email.
+func (d *Dispatcher) SendTest(ctx context.Context, ref endpoint.Ref) (attempt delivery.Attempt, body []byte, _ error) {
+	to, err := d.Endpoints.Get(ctx, ref)
+	if err != nil {
+		return attempt, nil, err
+	}
+	seq := d.DB.NewID()
+	e := event.Event{
+		Key: event.Key{Org: ref.Org, Seq: seq}, ID: event.NewID(seq), Type: event.TestType,
+		Data: []byte(`{"endpoint_id":"` + to.ID.String() + `"}`),
+	}
+	body = e.Body(to.Thin)
+	return d.send(ctx, to, signing.Message{EventID: e.ID, Type: e.Type, Attempt: 1, Body: body}), body, nil
+}
+
+// send signs and posts a message, and returns the attempt in the form that may be stored.
+func (d *Dispatcher) send(ctx context.Context, to *endpoint.Endpoint, message signing.Message) delivery.Attempt {
+	request := sender.Request{URL: to.Target(), Header: make(http.Header, 10), Body: message.Body}
+	for _, custom := range to.Headers() {
+		request.Header[custom.Name] = []string{custom.Value}
+		request.Conceal = append(request.Conceal, custom.Value)
+	}
+	startedAt := d.DB.Now()
+	// The receiver compares the signature's time with its own clock, not with the database's.
+	d.Signer.Sign(request.Header, message, to.Keys(startedAt), time.Now())
+	answer := d.Sender.Send(ctx, request)
+	attempt := delivery.Attempt{
+		Number: message.Attempt, StartedAt: startedAt, Duration: answer.Duration,
+		Outcome: delivery.Outcome{StatusCode: answer.Status, Fault: answer.Fault, Error: answer.Error, Location: answer.Location},
+		URL:     to.URL(), RequestHead: maskedHead(request.Header, to), ResponseHead: answer.Head, ResponseBody: answer.Body,
+	}
+	if !answer.Delivered() {
+		attempt.RetryAfter = retry.ParseRetryAfter(answer.RetryAfter, time.Now())
+	}
+	return attempt
+}
+
+func maskedHead(header http.Header, to *endpoint.Endpoint) []byte {
+	head := make([]byte, 0, 640)
+	line := func(name, value string) {
+		head = append(append(append(append(head, name...), ": "...), value...), "\r\n"...)
+	}
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		if slices.ContainsFunc(to.Headers(), func(custom endpoint.Header) bool { return custom.Name == name }) {
+			line(name, endpoint.Mask)
+		} else {
+			line(name, header[name][0])
+		}
+	}
+	if to.Target().User != nil && header["Authorization"] == nil {
+		line("Authorization", endpoint.Mask)
+	}
+	return head
+}

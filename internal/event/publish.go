@@ -1,0 +1,140 @@
+package event
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/kurier/kurier/internal/account"
+	"github.com/kurier/kurier/internal/ident"
+	"github.com/kurier/kurier/internal/problem"
+)
+
+// rowOverhead is about what an event costs a batch beside its data.
+const rowOverhead = 256
+
+// Receipt confirms that an event and its deliveries are committed.
+type Receipt struct {
+	ID        string
+	Duplicate bool // the same event was published before, and nothing new is sent
+}
+
+type publishCall struct{ events []*Pending }
+
+// Publish stores an event, with a delivery for each endpoint that subscribes to it.
+func (s *Store) Publish(ctx context.Context, org string, draft Draft) (Receipt, error) {
+	if invalid := draft.Check(); invalid != nil {
+		return Receipt{}, invalid
+	}
+	receipts, err := s.publish(ctx, org, []Draft{draft})
+	if err != nil {
+		return Receipt{}, err
+	}
+	return receipts[0], nil
+}
+
+// PublishBatch is [Store.Publish] for many events, of which it stores all or none.
+func (s *Store) PublishBatch(ctx context.Context, org string, drafts []Draft) ([]Receipt, error) {
+	if len(drafts) == 0 || len(drafts) > MaxBatch {
+		return nil, problem.Field("events", "event.batch_size", "Count", MaxBatch)
+	}
+	inBatch := func(i int, cause *problem.Error) error { return cause.At(fmt.Sprintf("events[%d].%s", i, cause.Field)) }
+	for i, draft := range drafts {
+		if invalid := draft.Check(); invalid != nil {
+			return nil, inBatch(i, invalid)
+		}
+	}
+	receipts, err := s.publish(ctx, org, drafts)
+	if changed, ok := errors.AsType[changedError](err); ok {
+		for i := len(drafts) - 1; i >= 0; i-- {
+			if drafts[i].ID == changed.id {
+				return nil, inBatch(i, problem.From(err))
+			}
+		}
+	}
+	return receipts, err
+}
+
+func (s *Store) publish(ctx context.Context, org string, drafts []Draft) ([]Receipt, error) {
+	if !ident.Valid(org) {
+		return nil, account.ErrNoOrg
+	}
+	call, bytes := &publishCall{events: make([]*Pending, len(drafts))}, 0
+	for i, d := range drafts {
+		e := Event{Key: Key{Org: org}, ID: d.ID, Type: d.Type, RequestID: d.RequestID, Data: d.Data}
+		if e.ID == "" {
+			e.ID = NewID(s.db.NewID())
+		}
+		call.events[i], bytes = &Pending{Event: e}, bytes+len(d.Data)+rowOverhead
+	}
+	if err := s.group.Do(ctx, call, bytes); err != nil {
+		return nil, err
+	}
+	receipts := make([]Receipt, len(drafts))
+	for i, e := range call.events {
+		// A generated ID only meets itself, when a write whose answer was lost is run again.
+		receipts[i] = Receipt{ID: e.ID, Duplicate: e.duplicate && drafts[i].ID != ""}
+	}
+	return receipts, nil
+}
+
+// writeCalls needs no transaction, since one statement stores everything.
+func (s *Store) writeCalls(ctx context.Context, calls []*publishCall, lockWait time.Duration) error {
+	var events []*Pending
+	orgs := make([]string, len(calls))
+	for i, call := range calls {
+		events, orgs[i] = append(events, call.events...), call.events[0].Org
+	}
+	return s.write(ctx, orgs, func(w *write) error {
+		for _, e := range events {
+			e.Seq = s.db.NewID()
+		}
+		return w.insert(ctx, s.db, events, lockWait)
+	})
+}
+
+// PublishIn publishes the events that prepare returns, in the transaction in which it calls it,
+// perhaps more than once. They are checked, belong to the given organisations and have their Seq.
+func (s *Store) PublishIn(ctx context.Context, orgs []string, lockWait time.Duration, prepare func(*sqlx.Tx) ([]*Pending, error)) error {
+	return s.write(ctx, orgs, func(w *write) error {
+		return s.db.LookupTx(ctx, func(tx *sqlx.Tx) error {
+			events, err := prepare(tx)
+			if err != nil {
+				return err
+			}
+			return w.insert(ctx, tx, events, lockWait)
+		})
+	})
+}
+
+// write runs store, which commits what it inserts, and then hands the deliveries on. It starts
+// over if the cached endpoints turn out to be out of date.
+func (s *Store) write(ctx context.Context, orgs []string, store func(*write) error) error {
+	for {
+		sets, err := s.endpoints.CachedAll(ctx, orgs)
+		if err != nil {
+			return err
+		}
+		for _, set := range sets {
+			if set == nil {
+				return account.ErrNoOrg
+			}
+		}
+		w := &write{sets: sets, handOff: s.handOff}
+		if err = store(w); err == nil {
+			w.start()
+			return nil
+		}
+		w.abandon()
+		stale, ok := errors.AsType[staleError](err)
+		if !ok {
+			return err
+		}
+		for _, org := range stale {
+			s.endpoints.Forget(org)
+		}
+	}
+}

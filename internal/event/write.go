@@ -1,0 +1,198 @@
+package event
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+
+	"github.com/kurier/kurier/internal/delivery"
+	"github.com/kurier/kurier/internal/endpoint"
+	"github.com/kurier/kurier/internal/postgres"
+	"github.com/kurier/kurier/internal/problem"
+)
+
+// Pending is an event on its way into the database.
+type Pending struct {
+	Event
+	duplicate bool
+}
+
+// staleError lists the organisations whose endpoints have changed since they were cached.
+type staleError []string
+
+func (staleError) Error() string { return "the cached endpoints are out of date" }
+
+// changedError says that an ID is taken by an event with other content.
+type changedError struct{ id string }
+
+func (e changedError) Error() string { return e.Unwrap().Error() }
+
+func (e changedError) Unwrap() error {
+	return problem.New(problem.Conflict, "event.changed", "ID", e.id).At("id")
+}
+
+// write is one try at storing a batch.
+type write struct {
+	sets    map[string]*endpoint.Set
+	handOff HandOff
+	planned []plannedDelivery
+}
+
+// plannedDelivery holds a slot if its lease has a token.
+type plannedDelivery struct {
+	delivery.Lease
+	event *Pending
+}
+
+// insertBatch stores nothing if an organisation has moved past the version that the deliveries
+// were planned for, and then returns those organisations. Otherwise it returns the events that
+// were there already. Its no-op update, unlike DO NOTHING, sees a concurrent twin and waits for a
+// synchronous replica.
+const insertBatch = `
+	WITH stale AS MATERIALIZED (
+		SELECT org_id FROM unnest($19::text[], $20::bigint[]) cached (org_id, version)
+		WHERE version IS DISTINCT FROM (SELECT version FROM kurier.orgs WHERE id = org_id)),
+	stored AS (
+		INSERT INTO kurier.events AS e (org_id, seq, position, id, type, request_id, version, status, data)
+		SELECT org_id, seq, (SELECT kurier.write_position()), id, type, nullif(request_id, ''), nullif(version, 0), nullif(status, ''), data
+		FROM unnest($1::text[], $2::bigint[], $3::text[], $4::text[], $5::text[], $6::bigint[], $7::text[], $8::bytea[])
+			new (org_id, seq, id, type, request_id, version, status, data)
+		WHERE NOT EXISTS (SELECT FROM stale) AND (SELECT set_config('lock_timeout', $21, true)) IS NOT NULL
+		ON CONFLICT (org_id, id) DO UPDATE SET type = CASE
+			WHEN e.type = excluded.type AND e.request_id IS NOT DISTINCT FROM excluded.request_id
+				AND (e.data IS NULL OR e.data = excluded.data) THEN e.type
+			ELSE kurier.refuse_changed_event(e.id) END
+		RETURNING org_id, id, seq, xmax = 0 AS is_new),
+	fanned AS MATERIALIZED (
+		SELECT * FROM unnest($9::text[], $10::bigint[], $11::bigint[], $12::text[], $13::boolean[], $14::timestamptz[],
+			$15::bigint[], $16::bigint[], $17::bigint[], $18::text[])
+			d (org_id, event_seq, endpoint_id, type, thin, due, token, lane, weight, order_key)
+		WHERE (org_id, event_seq) IN (SELECT org_id, seq FROM stored WHERE is_new) IS TRUE),
+	logged AS (
+		INSERT INTO kurier.deliveries (org_id, event_seq, endpoint_id, type, thin)
+		SELECT org_id, event_seq, endpoint_id, type, thin FROM fanned),
+	queued AS (
+		INSERT INTO kurier.queue (org_id, event_seq, endpoint_id, due, token, lane, weight, thin, order_key)
+		SELECT org_id, event_seq, endpoint_id, due, nullif(token, 0), lane, weight, thin, nullif(order_key, '') FROM fanned)
+	SELECT org_id, id, seq FROM stored WHERE NOT is_new UNION ALL SELECT org_id, '', 0 FROM stale`
+
+// insert must not be cancelled: outside a transaction that could report a commit which no replica has.
+func (w *write) insert(ctx context.Context, q sqlx.QueryerContext, all []*Pending, lockWait time.Duration) error {
+	w.abandon() // A transaction that deadlocked is run again.
+	distinct, err := withoutTwins(all)
+	if err != nil || len(distinct) == 0 {
+		return err
+	}
+	events, deliveries, versions := postgres.NewArrays(8), postgres.NewArrays(10), postgres.NewArrays(2)
+	for _, e := range distinct {
+		events.Text(e.Org).Int(int64(e.Seq)).Text(e.ID).Text(e.Type).Text(e.RequestID).Int(e.Version).Text(e.Status).Bytes(e.Data)
+	}
+	for _, e := range all { // Slots go to events in the order that they came.
+		if !e.duplicate {
+			w.fanOut(e, deliveries)
+		}
+	}
+	for org, set := range w.sets {
+		versions.Text(org).Int(set.Version)
+	}
+	var known []struct {
+		Key
+		ID string `db:"id"`
+	}
+	args := events.Args(deliveries.Args(versions.Args(strconv.FormatInt(lockWait.Milliseconds(), 10))...)...)
+	if err := sqlx.SelectContext(context.WithoutCancel(ctx), q, &known, insertBatch, args...); err != nil {
+		if refused := pq.As(err, "KU409"); refused != nil {
+			return changedError{id: refused.Detail}
+		}
+		return fmt.Errorf("store %d events: %w", len(distinct), err)
+	}
+	var stale staleError
+	for _, row := range known {
+		if row.Seq == 0 {
+			stale = append(stale, row.Org)
+		} else if at, found := slices.BinarySearchFunc(distinct, &Pending{Event: Event{Key: row.Key, ID: row.ID}}, compareIDs); found {
+			// With its own Seq it met itself: the driver repeats a statement whose answer was lost.
+			distinct[at].duplicate = distinct[at].Seq != row.Seq
+		}
+	}
+	if stale != nil {
+		return stale
+	}
+	return nil
+}
+
+func compareIDs(a, b *Pending) int { return cmp.Or(cmp.Compare(a.Org, b.Org), cmp.Compare(a.ID, b.ID)) }
+
+// withoutTwins returns the first event of each ID, sorted so that two batches cannot deadlock.
+func withoutTwins(all []*Pending) ([]*Pending, error) {
+	sorted := slices.Clone(all)
+	slices.SortStableFunc(sorted, compareIDs)
+	distinct := sorted[:0]
+	for _, e := range sorted {
+		last := len(distinct) - 1
+		if e.duplicate = last >= 0 && compareIDs(distinct[last], e) == 0; !e.duplicate {
+			distinct = append(distinct, e)
+		} else if twin := distinct[last]; twin.Type != e.Type || twin.RequestID != e.RequestID || !bytes.Equal(twin.Data, e.Data) {
+			return nil, changedError{id: e.ID}
+		}
+	}
+	return distinct, nil
+}
+
+// fanOut plans a delivery to each subscribed endpoint: already leased if there is a slot, else due.
+func (w *write) fanOut(e *Pending, rows *postgres.Arrays) {
+	for _, to := range w.sets[e.Org].Endpoints {
+		if !to.Subscribes(e.Type) {
+			continue
+		}
+		lease := delivery.Lease{
+			Key:   delivery.Key{Org: e.Org, ID: delivery.ID{EventSeq: e.Seq, Endpoint: to.ID}},
+			Until: e.Time(), Round: 1, Weight: delivery.Weight(len(e.Data)), Thin: to.Thin,
+		}
+		orderKey := ""
+		if to.Ordered {
+			orderKey = e.RequestID
+		}
+		if to.Paused() {
+			lease.Lane = delivery.BacklogLane
+		} else if orderKey == "" {
+			if until, ok := w.handOff.Reserve(to.Ref(), lease.Weight); ok {
+				lease.Token, lease.Until = e.Seq, until
+			}
+		}
+		lease.AddTo(rows).Text(e.Type).Bool(to.Thin).Time(lease.Until).
+			Int(int64(lease.Token)).Int(int64(lease.Lane)).Int(int64(lease.Weight)).Text(orderKey)
+		w.planned = append(w.planned, plannedDelivery{Lease: lease, event: e})
+	}
+}
+
+// start passes the committed deliveries on.
+func (w *write) start() {
+	for _, d := range w.planned {
+		switch leased := d.Token != 0; {
+		case leased && d.event.duplicate:
+			w.handOff.Release(d.Lease)
+		case leased:
+			w.handOff.Start(d.Lease, &d.event.Event)
+		case !d.event.duplicate:
+			w.handOff.Wake(delivery.Backlog{Ref: d.EndpointRef(), Lane: d.Lane, Due: d.Until})
+		}
+	}
+}
+
+// abandon frees the slots. Should the batch be committed after all, its leases run out.
+func (w *write) abandon() {
+	for _, d := range w.planned {
+		if d.Token != 0 {
+			w.handOff.Release(d.Lease)
+		}
+	}
+	w.planned = nil
+}

@@ -1,0 +1,95 @@
+package kyc
+
+import (
+	"bytes"
+	"encoding/json"
+	"reflect"
+	"time"
+
+	"github.com/kurier/kurier/internal/event"
+	"github.com/kurier/kurier/internal/ident"
+	"github.com/kurier/kurier/internal/problem"
+)
+
+// Update is a request's whole new state.
+type Update struct {
+	Org, ID string
+	Status  string
+	// Decision and Metadata are valid UTF-8 JSON, or nil. The caller must not reuse the slices.
+	Decision, Metadata []byte
+	// OccurredAt is when the platform made the change; zero means now.
+	OccurredAt time.Time
+}
+
+// clean checks the update, and returns it in the form that is stored.
+func (u Update) clean() (Update, error) {
+	if err := ident.Check("id", u.ID); err != nil {
+		return u, err
+	}
+	status, err := ParseStatus(u.Status)
+	if err != nil {
+		return u, err
+	}
+	u.Status, u.OccurredAt = string(status), u.OccurredAt.Truncate(time.Microsecond)
+	for field, value := range map[string]*[]byte{"decision": &u.Decision, "metadata": &u.Metadata} {
+		if len(*value) == 0 || string(*value) == "null" {
+			*value = nil
+		}
+		if invalid := event.CheckData(field, *value); invalid != nil {
+			return u, invalid
+		}
+	}
+	if len(u.Decision)+len(u.Metadata) > event.MaxDataBytes {
+		return u, problem.New(problem.TooLarge, "kyc.too_large").At("metadata")
+	}
+	return u, nil
+}
+
+// apply changes r, whose version is 0 if it is new, and returns the event that announces the
+// change, or nil if there is none to announce.
+func (r *Request) apply(u Update, seq ident.ID) (*event.Pending, error) {
+	if !u.OccurredAt.IsZero() && u.OccurredAt.Before(r.OccurredAt) {
+		return nil, problem.New(problem.Conflict, "kyc.out_of_date", "Stored", r.OccurredAt.UTC().Format(time.RFC3339Nano)).At("occurred_at")
+	}
+	if !u.OccurredAt.IsZero() {
+		r.OccurredAt = u.OccurredAt // Even if nothing else changes: it still outdates what lies between.
+	}
+	eventType := Status(u.Status).EventType()
+	if r.Status == Status(u.Status) {
+		if sameJSON(r.Decision, u.Decision) && sameJSON(r.Metadata, u.Metadata) {
+			return nil, nil //nolint:nilnil // No change, no event.
+		}
+		eventType = UpdatedType
+	}
+	// A request's events sort by version, even if two processes' clocks differ by a hair.
+	r.EventSeq = max(seq, r.EventSeq+1)
+	// Times are kept as precisely as they are shown, so that a filter on a shown time is exact.
+	r.UpdatedAt = r.EventSeq.Time().Truncate(time.Millisecond)
+	if r.Version++; r.Version == 1 {
+		r.CreatedAt = r.UpdatedAt
+	}
+	if u.OccurredAt.IsZero() && r.UpdatedAt.After(r.OccurredAt) {
+		r.OccurredAt = r.UpdatedAt
+	}
+	r.Status, r.Decision, r.Metadata = Status(u.Status), u.Decision, u.Metadata
+	return &event.Pending{Event: event.Event{
+		Key: event.Key{Org: r.Org, Seq: r.EventSeq}, ID: event.NewID(r.EventSeq), Type: eventType,
+		RequestID: r.ID, Version: r.Version, Status: u.Status, Data: r.JSON(),
+	}}, nil
+}
+
+// sameJSON ignores white space and the order of keys, which a platform's encoder may vary.
+func sameJSON(a, b []byte) bool {
+	if bytes.Equal(a, b) {
+		return true
+	}
+	var values [2]any
+	for i, text := range [][]byte{a, b} {
+		decoder := json.NewDecoder(bytes.NewReader(text))
+		decoder.UseNumber() // Two large numbers must not round to one.
+		if decoder.Decode(&values[i]) != nil {
+			return false
+		}
+	}
+	return reflect.DeepEqual(values[0], values[1])
+}
