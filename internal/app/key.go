@@ -2,7 +2,6 @@ package app
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/jmoiron/sqlx"
@@ -13,22 +12,32 @@ import (
 
 const keyCheckOwner = "key check"
 
-// ErrWrongKey says that the database's secrets are encrypted with another key.
-var ErrWrongKey = errors.New("this is not the key that the database's secrets are encrypted with")
+// KeyFunc returns the encryption key, and where it is from, for errors. isNew says that the
+// database has no key yet, and adopts this one. Processes that start together call it in turn.
+type KeyFunc func(isNew bool) (key, source string, err error)
 
-// CheckKey returns [ErrWrongKey] unless box has the database's key. A new database adopts it.
-func CheckKey(ctx context.Context, db *postgres.DB, box *secret.Box) error {
-	var sealed []byte
+// OpenBox returns a box with the key, unless the database's secrets are encrypted with another.
+func OpenBox(ctx context.Context, db *postgres.DB, findKey KeyFunc) (box *secret.Box, _ error) {
 	err := db.Tx(ctx, func(tx *sqlx.Tx) error {
-		return tx.GetContext(ctx, &sealed, `
-			INSERT INTO kurier.key_check AS stored (sealed) VALUES ($1)
-			ON CONFLICT (single) DO UPDATE SET sealed = stored.sealed RETURNING sealed`, box.Seal(nil, keyCheckOwner))
+		var sealed []byte
+		if err := tx.GetContext(ctx, &sealed, `SELECT sealed FROM kurier.key_check FOR UPDATE`); err != nil {
+			return fmt.Errorf("check the encryption key: %w", err)
+		}
+		key, source, err := findKey(sealed == nil)
+		if err != nil {
+			return err
+		}
+		if box, err = secret.NewBox(key); err != nil {
+			return fmt.Errorf("%s: %w", source, err)
+		}
+		if sealed == nil {
+			_, err = tx.ExecContext(ctx, `UPDATE kurier.key_check SET sealed = $1`, box.Seal(nil, keyCheckOwner))
+			return err
+		}
+		if _, err := box.Open(sealed, keyCheckOwner); err != nil {
+			return fmt.Errorf("%s: this is not the key that the database's secrets are encrypted with", source)
+		}
+		return nil
 	})
-	if err != nil {
-		return fmt.Errorf("check the encryption key: %w", err)
-	}
-	if _, err := box.Open(sealed, keyCheckOwner); err != nil {
-		return ErrWrongKey
-	}
-	return nil
+	return box, err
 }

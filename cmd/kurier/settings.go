@@ -1,0 +1,168 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/kurier/kurier/internal/app"
+	"github.com/kurier/kurier/internal/mail"
+	"github.com/kurier/kurier/internal/sender"
+)
+
+const minPlatformKey = 32
+
+// settings are an installation's. They are taken as text and checked by config, so that each
+// error names its variable and none quotes a secret.
+type settings struct {
+	Listen         string `env:"KURIER_LISTEN" default:"127.0.0.1:8080" help:"The address to serve HTTP on."`
+	PublicURL      string `env:"KURIER_PUBLIC_URL" placeholder:"URL" help:"Where people reach Kurier; all links in email use it. Default: from the listen address."`
+	TrustedProxies string `env:"KURIER_TRUSTED_PROXIES" placeholder:"CIDRS" help:"The reverse proxies whose X-Forwarded-For is believed."`
+
+	DatabaseURL   string `env:"KURIER_DATABASE_URL" placeholder:"URL" help:"A PostgreSQL to use. Default: a private one in the data folder."`
+	DataDir       string `env:"KURIER_DATA_DIR" placeholder:"DIR" help:"The folder of the private database. Default: the user's data folder; /var/lib/kurier for root."`
+	EncryptionKey string `env:"KURIER_ENCRYPTION_KEY" placeholder:"KEY" help:"Base64 of 32 bytes. Required with a database URL; otherwise generated into the data folder."`
+	PlatformKey   string `env:"KURIER_PLATFORM_KEY" placeholder:"KEY" help:"A platform key of 32 characters or more, beside those made in the dashboard."`
+
+	SMTPURL    string `env:"KURIER_SMTP_URL" name:"smtp-url" placeholder:"URL" help:"smtp://user:pass@host:587 or smtps://…. With none, mail waits in the queue."`
+	MailFrom   string `env:"KURIER_MAIL_FROM" placeholder:"ADDRESS" help:"The sender of Kurier's email."`
+	MailWindow string `env:"KURIER_MAIL_WINDOW" default:"10m" help:"Exhaustions within this time of an email go into one digest; 0 sends one email each."`
+
+	RetrySchedule  string `env:"KURIER_RETRY_SCHEDULE" default:"5s,30s,5m,1h,24h" help:"The waits between attempts."`
+	AttemptTimeout string `env:"KURIER_ATTEMPT_TIMEOUT" default:"10s" help:"How long an endpoint has to answer."`
+	AllowNetworks  string `env:"KURIER_ALLOW_NETWORKS" placeholder:"CIDRS" help:"Private networks that endpoints may be in. Only these may use plain HTTP."`
+	EgressProxy    string `env:"KURIER_EGRESS_PROXY" placeholder:"URL" help:"An HTTP proxy to send all webhooks through, for a fixed source address."`
+	Brand          string `env:"KURIER_BRAND" default:"Certivant" help:"The name in headers such as X-Certivant-Signature-V2."`
+
+	APIRateLimit string `env:"KURIER_API_RATE_LIMIT" name:"api-rate-limit" default:"600" help:"API calls a minute for each organisation key."`
+	Retention    string `env:"KURIER_RETENTION" default:"90d" help:"How long finished history is kept."`
+	LogLevel     string `env:"KURIER_LOG_LEVEL" default:"info" help:"debug, info, warn or error."`
+	LogFormat    string `env:"KURIER_LOG_FORMAT" default:"text" help:"text or json."`
+}
+
+// config checks the settings, and reports all that are bad at once. It leaves the database and
+// the encryption key to open.
+func (s *settings) config() (c app.Config, _ error) {
+	var faults []error
+	check := func(name string, err error) {
+		if err != nil {
+			faults = append(faults, fmt.Errorf("%s: %w", name, err))
+		}
+	}
+	var err error
+	c = app.Config{
+		PlatformKey: strings.TrimSpace(s.PlatformKey), Brand: strings.TrimSpace(s.Brand), MailFrom: s.MailFrom, Version: buildVersion(),
+	}
+	if c.PlatformKey != "" && len(c.PlatformKey) < minPlatformKey {
+		check("KURIER_PLATFORM_KEY", fmt.Errorf("must have %d characters or more", minPlatformKey))
+	}
+	c.SMTP, err = mail.ParseSMTPURL(s.SMTPURL)
+	check("KURIER_SMTP_URL", err)
+	if s.PublicURL == "" && c.SMTP != nil && !c.SMTP.IsLoopback() {
+		check("KURIER_PUBLIC_URL", errors.New("is required with an SMTP server that is not on this machine, so that links in email work"))
+	}
+	if s.PublicURL == "" {
+		c.PublicURL, err = urlOfListener(s.Listen)
+		check("KURIER_LISTEN", err)
+	} else {
+		c.PublicURL, err = parsePublicURL(s.PublicURL)
+		check("KURIER_PUBLIC_URL", err)
+	}
+	c.TrustedProxies, err = parseNetworks(s.TrustedProxies)
+	check("KURIER_TRUSTED_PROXIES", err)
+	c.MailWindow, err = parseDuration(s.MailWindow, 0, 6*time.Hour)
+	check("KURIER_MAIL_WINDOW", err)
+	check("KURIER_RETRY_SCHEDULE", c.Schedule.UnmarshalText([]byte(s.RetrySchedule)))
+	c.Sending.Timeout, err = parseDuration(s.AttemptTimeout, 10*time.Millisecond, 5*time.Minute)
+	check("KURIER_ATTEMPT_TIMEOUT", err)
+	allowed, err := parseNetworks(s.AllowNetworks)
+	check("KURIER_ALLOW_NETWORKS", err)
+	c.Sending.Guard = sender.NewGuard(allowed)
+	c.Sending.Proxy, err = sender.ParseProxy(s.EgressProxy)
+	check("KURIER_EGRESS_PROXY", err)
+	if c.APIRateLimit, err = strconv.Atoi(strings.TrimSpace(s.APIRateLimit)); err != nil || c.APIRateLimit < 1 {
+		check("KURIER_API_RATE_LIMIT", fmt.Errorf("%q is not a whole number above 0", s.APIRateLimit))
+	}
+	c.Retention, err = parseDuration(s.Retention, time.Second, 36500*day)
+	check("KURIER_RETENTION", err)
+	return c, errors.Join(faults...)
+}
+
+func (s *settings) logHandler() (slog.Handler, error) {
+	var level slog.Level
+	if level.UnmarshalText([]byte(strings.TrimSpace(s.LogLevel))) != nil {
+		return nil, fmt.Errorf("KURIER_LOG_LEVEL: %q is not debug, info, warn or error", s.LogLevel)
+	}
+	switch options := (&slog.HandlerOptions{Level: level}); strings.ToLower(strings.TrimSpace(s.LogFormat)) {
+	case "text":
+		return slog.NewTextHandler(os.Stderr, options), nil
+	case "json":
+		return slog.NewJSONHandler(os.Stderr, options), nil
+	default:
+		return nil, fmt.Errorf("KURIER_LOG_FORMAT: %q is not text or json", s.LogFormat)
+	}
+}
+
+const day = 24 * time.Hour
+
+// parseDuration reads a Go duration, or a whole number of days such as "90d".
+func parseDuration(text string, least, most time.Duration) (time.Duration, error) {
+	compact := strings.ToLower(strings.Join(strings.Fields(text), ""))
+	duration, err := time.ParseDuration(compact)
+	if number, inDays := strings.CutSuffix(compact, "d"); inDays {
+		var days uint64
+		days, err = strconv.ParseUint(number, 10, 16)
+		duration = time.Duration(days) * day //nolint:gosec // It has 16 bits.
+	}
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a duration such as 30s, 10m, 12h or 90d", text)
+	}
+	if duration < least || duration > most {
+		return 0, fmt.Errorf("%q is not between %s and %s", text, least, most)
+	}
+	return duration, nil
+}
+
+// parseNetworks reads a list of CIDRs, in which an address stands for itself.
+func parseNetworks(text string) (networks []netip.Prefix, _ error) {
+	for item := range strings.FieldsSeq(strings.NewReplacer(",", " ", ";", " ").Replace(text)) {
+		network, err := netip.ParsePrefix(item)
+		if address, notAddress := netip.ParseAddr(item); notAddress == nil {
+			network, err = address.Prefix(address.BitLen())
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%q is not a network such as 10.0.0.0/8 or ::1/128", item)
+		}
+		networks = append(networks, network.Masked())
+	}
+	return networks, nil
+}
+
+func parsePublicURL(text string) (*url.URL, error) {
+	u, err := url.Parse(strings.TrimSpace(text))
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" || u.User != nil {
+		return nil, errors.New("must be a URL such as https://webhooks.example.com")
+	}
+	if strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" {
+		return nil, errors.New("must have no path: Kurier needs a host name of its own, such as https://webhooks.example.com")
+	}
+	return &url.URL{Scheme: u.Scheme, Host: strings.ToLower(u.Host)}, nil
+}
+
+func urlOfListener(address string) (*url.URL, error) {
+	host, port, err := net.SplitHostPort(strings.TrimSpace(address))
+	if err != nil {
+		return nil, fmt.Errorf("%q is not an address such as 127.0.0.1:8080 or :8080", address)
+	}
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "localhost"
+	}
+	return &url.URL{Scheme: "http", Host: net.JoinHostPort(host, port)}, nil
+}
