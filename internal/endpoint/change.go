@@ -138,3 +138,8 @@ func (s *Store) cleanHeaders(given, stored []Header) ([]Header, error) {
 	}
 	return headers, nil
 }
+
+// SendsLike reports whether both send to the same URL with the same custom headers.
+func (e *Endpoint) SendsLike(other *Endpoint) bool {
+	return e.confidential.URL == other.confidential.URL && slices.Equal(e.Headers(), other.Headers())
+}
