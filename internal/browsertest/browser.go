@@ -49,13 +49,13 @@ func Stop() { stop() }
 
 // Browser is one person's window, with cookies of its own.
 type Browser struct {
-	t    *testing.T
+	t    testing.TB
 	ctx  context.Context
 	base string
 }
 
 // New opens a window, 1280 pixels wide, light and in English, for the server at baseURL.
-func New(t *testing.T, baseURL string) *Browser {
+func New(t testing.TB, baseURL string) *Browser {
 	t.Helper()
 	parent, err := chromium()
 	require.NoError(t, err, "start Chromium: install it, or set KURIER_TEST_CHROMIUM")

@@ -12,7 +12,7 @@ const (
 	Logout         = "/logout"
 	ForgotPassword = "/forgot-password"
 	Profile        = "/profile"
-	Password       = "/profile/password" //nolint:gosec // An address, not a credential.
+	Password       = "/profile/password"
 	LogoutOthers   = "/profile/sign-out-elsewhere"
 )
 

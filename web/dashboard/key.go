@@ -26,7 +26,7 @@ func showKeys(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.render(templates.KeysPage(keys, next))
+	return v.render(templates.KeysPage(keys, next, v.org.ID == account.Platform && v.app.PlatformKey != ""))
 }
 
 func showNewKey(v *visit) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/a-h/templ"
@@ -144,7 +145,7 @@ func (v *visit) pageFrame() (*templates.Frame, error) {
 		}
 	}
 	earlier, err := v.takeNotices()
-	frame.Notices = append(earlier, v.notices...)
+	frame.Notices = slices.Concat(earlier, v.notices)
 	return frame, err
 }
 

@@ -3,6 +3,7 @@ package dashboard_test
 import (
 	"net/http"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/jmoiron/sqlx"
@@ -66,6 +67,7 @@ func TestAKeyIsShownOnceAndRevokedOnlyWhereItBelongs(t *testing.T) {
 		require.NotEmpty(t, token)
 		list := p.get(paths.Keys(org)).text
 		assert.NotContains(t, list, token)
+		assert.Equal(t, org == account.Platform, strings.Contains(list, "KURIER_PLATFORM_KEY"))
 		id := regexp.MustCompile(`key_\w+`).FindString(list)
 
 		assert.Equal(t, http.StatusNotFound, operator.post(paths.RevokeKey("globex", id)).status)

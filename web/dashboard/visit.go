@@ -97,7 +97,7 @@ func (v *visit) parseForm(limit int64) error {
 	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit)
 	err := v.r.ParseForm()
 	if kind, _, _ := mime.ParseMediaType(v.r.Header.Get("Content-Type")); err == nil && kind == "multipart/form-data" {
-		err = v.r.ParseMultipartForm(limit)
+		err = v.r.ParseMultipartForm(limit) //nolint:gosec // The body is bounded above.
 	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return problem.New(problem.TooLarge, "shell.error.form_too_large", "Count", limit>>10)
