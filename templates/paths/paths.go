@@ -110,6 +110,15 @@ func Delivery(org, id string) string { return Deliveries(org) + "/" + id }
 // Retry is Retry now.
 func Retry(org, id string) string { return Delivery(org, id) + "/retry" }
 
+// Payload downloads the body of a delivery's webhook.
+func Payload(org, id string) string { return Delivery(org, id) + "/payload" }
+
+// BulkProgress shows a bulk retry.
+func BulkProgress(org, id string) string { return Webhooks(org) + "/bulk-retries/" + id }
+
+// CancelBulk stops a bulk retry.
+func CancelBulk(org, id string) string { return BulkProgress(org, id) + "/cancel" }
+
 // With adds a query to a path. It takes pairs of name and value, and leaves out empty values.
 func With(path string, pairs ...string) string {
 	query := url.Values{}
