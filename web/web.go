@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kurier/kurier/internal/app"
+	"github.com/kurier/kurier/web/api"
 	"github.com/kurier/kurier/web/dashboard"
 )
 
@@ -25,6 +26,7 @@ func NewServer(a *app.App) *http.Server {
 		}
 		fmt.Fprintln(w, "ready")
 	})
+	mux.Handle("/api/", api.New(a))
 	mux.Handle("/", dashboard.New(a))
 	return &http.Server{
 		Handler:           mux,

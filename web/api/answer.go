@@ -1,0 +1,114 @@
+package api
+
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+	"reflect"
+	"strconv"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/kurier/kurier/internal/event"
+	"github.com/kurier/kurier/internal/i18n"
+	"github.com/kurier/kurier/internal/postgres"
+	"github.com/kurier/kurier/internal/problem"
+)
+
+const (
+	jsonType    = "application/json"
+	problemType = "application/problem+json"
+)
+
+// A receiver's answer may be any bytes, and is shown with U+FFFD in place of the invalid ones.
+var encoding = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true),
+	json.WithMarshalers(json.MarshalToFunc(func(encoder *jsontext.Encoder, t time.Time) error {
+		return encoder.WriteToken(jsontext.String(t.UTC().Format(event.TimeLayout)))
+	})))
+
+// selfEncoding is an answer that holds payloads, whose white space every encoder would rewrite.
+type selfEncoding interface{ encode() ([]byte, error) }
+
+// verbatim is finished JSON of the given shape.
+type verbatim[Shape any] []byte
+
+func (v verbatim[Shape]) encode() ([]byte, error) { return v, nil }
+
+// Schema implements [huma.SchemaProvider].
+func (verbatim[Shape]) Schema(registry huma.Registry) *huma.Schema {
+	return registry.Schema(reflect.TypeFor[Shape](), true, "")
+}
+
+// payload is any JSON value, copied from the body as it stands there.
+type payload = jsontext.Value
+
+func encode(value any) ([]byte, error) {
+	if self, ok := value.(selfEncoding); ok {
+		return self.encode()
+	}
+	return json.Marshal(value, encoding)
+}
+
+func answer(w http.ResponseWriter, status int, contentType string, value any) error {
+	body, err := encode(value)
+	if err != nil {
+		return fmt.Errorf("encode the answer: %w", err)
+	}
+	body = append(body, '\n')
+	// One slice for all the values saves three allocations on every publish.
+	header, values := w.Header(), []string{contentType, strconv.Itoa(len(body)), "no-store", "nosniff"}
+	for i, name := range [...]string{"Content-Type", "Content-Length", "Cache-Control", "X-Content-Type-Options"} {
+		header[name] = values[i : i+1 : i+1]
+	}
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // A caller that has gone cannot be told.
+	return nil
+}
+
+type problemDetails struct {
+	Title  string `json:"title" example:"Unprocessable Entity"`
+	Status int    `json:"status" example:"422"`
+	Detail string `json:"detail" doc:"For people, in the language of Accept-Language." example:"type: This field is required."`
+	Code   string `json:"code" doc:"For programs." example:"problem.required"`
+	Field  string `json:"field,omitzero" doc:"The field or parameter at fault, such as events[2].type." example:"type"`
+}
+
+func fail(w http.ResponseWriter, r *http.Request, err error) {
+	cause := postgres.Problem(err)
+	if cause == nil && r.Context().Err() != nil {
+		cause = problem.New(problem.Unavailable, "problem.unavailable")
+	}
+	if cause == nil {
+		slog.ErrorContext(r.Context(), "API call failed", "route", r.Pattern, "error", err)
+		cause = problem.New(http.StatusInternalServerError, "problem.internal")
+	}
+	switch cause.Kind {
+	case problem.Unauthenticated:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case problem.Unavailable:
+		w.Header().Set("Retry-After", "1")
+	default:
+	}
+	status := int(cause.Kind)
+	details := problemDetails{Title: http.StatusText(status), Status: status, Detail: cause.Message(languageOf(r)), Code: cause.Code, Field: cause.Field}
+	if cause.Field != "" {
+		details.Detail = cause.Field + ": " + details.Detail
+	}
+	_ = answer(w, status, problemType, details) // Strings and a number always encode.
+}
+
+func languageOf(r *http.Request) i18n.Language {
+	language, _ := i18n.Match(r.Header.Get("Accept-Language"))
+	return language
+}
+
+// orNull shows a zero value as null.
+func orNull[T comparable](value T) *T {
+	if value == *new(T) {
+		return nil
+	}
+	return &value
+}
