@@ -12,10 +12,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kurier/kurier/internal/account"
+	"github.com/kurier/kurier/internal/alert"
 	"github.com/kurier/kurier/internal/delivery"
 	"github.com/kurier/kurier/internal/dispatch"
 	"github.com/kurier/kurier/internal/endpoint"
 	"github.com/kurier/kurier/internal/event"
+	"github.com/kurier/kurier/internal/health"
 	"github.com/kurier/kurier/internal/kyc"
 	"github.com/kurier/kurier/internal/mail"
 	"github.com/kurier/kurier/internal/postgres"
@@ -52,6 +54,8 @@ type App struct {
 	Deliveries *delivery.Store
 	Events     *event.Store
 	Requests   *kyc.Store
+	Health     *health.Store
+	Alerts     *alert.Store
 	Dispatcher *dispatch.Dispatcher
 }
 
@@ -76,6 +80,8 @@ func New(config Config) (*App, error) {
 	})
 	a.Deliveries.Wake = a.Dispatcher.Wake
 	a.Events = event.NewStore(db, a.Endpoints, a.Dispatcher)
+	a.Health = health.NewStore(db)
+	a.Alerts = alert.NewStore(db, a.Endpoints, a.PublicURL.String(), a.MailWindow)
 	a.Requests = kyc.NewStore(db, a.Events)
 	return a, nil
 }
@@ -83,7 +89,7 @@ func New(config Config) (*App, error) {
 // Run does the background work until ctx ends, and then finishes what is under way.
 func (a *App) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range []func(context.Context){a.Dispatcher.Run, a.Deliveries.RunBulks} {
+	for _, run := range []func(context.Context){a.Dispatcher.Run, a.Deliveries.RunBulks, a.Health.Run} {
 		group.Go(func() error { run(ctx); return nil })
 	}
 	group.Go(func() error { return a.Accounts.Run(ctx) })

@@ -11,6 +11,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/kurier/kurier/internal/delivery"
+	"github.com/kurier/kurier/internal/health"
 	"github.com/kurier/kurier/internal/periodic"
 	"github.com/kurier/kurier/internal/postgres"
 )
@@ -115,6 +116,6 @@ func (r *recorder) write(ctx context.Context, batch []*delivery.Result) {
 }
 
 // noteAlongside stores what follows from the results, in their transaction.
-func (r *recorder) noteAlongside(_ context.Context, _ *sqlx.Tx, _ []*delivery.Result, _ []delivery.Change) error {
-	return nil
+func (r *recorder) noteAlongside(ctx context.Context, tx *sqlx.Tx, results []*delivery.Result, _ []delivery.Change) error {
+	return health.Note(ctx, tx, results)
 }
