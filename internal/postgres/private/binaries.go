@@ -150,7 +150,12 @@ func (f finder) fetch(ctx context.Context, major int, cachedOnly bool) (binaries
 
 // openToAll lets every user read and run what the owner of dir can.
 func openToAll(dir string) error {
-	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.Type() == fs.ModeSymlink {
 			return err
 		}
@@ -159,6 +164,6 @@ func openToAll(dir string) error {
 			return err
 		}
 		granted := info.Mode().Perm() & 0o500
-		return os.Chmod(path, info.Mode().Perm()|granted>>3|granted>>6)
+		return root.Chmod(path, info.Mode().Perm()|granted>>3|granted>>6)
 	})
 }
