@@ -14,7 +14,9 @@ import (
 
 type commands struct {
 	Serve   serveCommand   `cmd:"" help:"Run the dashboard, the API, delivery and mail. Needs no setting."`
+	Demo    demoCommand    `cmd:"" help:"Try Kurier on throwaway data, with sample receivers and a local inbox."`
 	User    userCommand    `cmd:"" help:"Manage who can sign in."`
+	Resend  resendCommand  `cmd:"" help:"Send webhooks again, by request IDs or by a window of event times."`
 	Listen  listenCommand  `cmd:"" help:"Receive webhooks locally: verify, de-duplicate and print them."`
 	Version versionCommand `cmd:"" help:"Print the version of this build."`
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/kurier/kurier/internal/kyc"
 	"github.com/kurier/kurier/internal/mail"
 	"github.com/kurier/kurier/internal/postgres"
+	"github.com/kurier/kurier/internal/resend"
 	"github.com/kurier/kurier/internal/retry"
 	"github.com/kurier/kurier/internal/secret"
 	"github.com/kurier/kurier/internal/sender"
@@ -52,6 +53,7 @@ type App struct {
 	Mail       *mail.Sender
 	Endpoints  *endpoint.Store
 	Deliveries *delivery.Store
+	Resend     *resend.Tool
 	Events     *event.Store
 	Requests   *kyc.Store
 	Health     *health.Store
@@ -74,6 +76,7 @@ func New(config Config) (*App, error) {
 	}
 	a.Endpoints = endpoint.NewStore(db, a.Box, a.Sending.Guard, signer)
 	a.Deliveries = delivery.NewStore(db, a.Endpoints)
+	a.Resend = resend.New(db, a.Endpoints, a.Deliveries)
 	a.Dispatcher = dispatch.New(dispatch.Config{
 		DB: db, Endpoints: a.Endpoints, Deliveries: a.Deliveries,
 		Sender: sender.New(a.Sending), Signer: signer, Schedule: a.Schedule, Timeout: a.Sending.Timeout,

@@ -39,5 +39,6 @@ func Routes() []Route {
 		keyRoutes,
 		auditRoutes,
 		mailRoutes,
+		resendRoutes,
 	)
 }
