@@ -49,8 +49,14 @@ func newParser(ctx context.Context) *kong.Kong {
 
 // dropEmptySettings lets "KURIER_X=" mean the default, as compose files and unit files write it.
 func dropEmptySettings() {
+	dropVariables(func(name, value string) bool {
+		return strings.HasPrefix(name, "KURIER_") && strings.TrimSpace(value) == ""
+	})
+}
+
+func dropVariables(match func(name, value string) bool) {
 	for _, entry := range os.Environ() {
-		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "KURIER_") && strings.TrimSpace(value) == "" {
+		if name, value, _ := strings.Cut(entry, "="); match(name, value) {
 			_ = os.Unsetenv(name) // It cannot fail on Unix.
 		}
 	}

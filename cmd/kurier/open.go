@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 
 	"github.com/kurier/kurier/internal/app"
 	"github.com/kurier/kurier/internal/postgres"
@@ -60,6 +61,8 @@ func (s *settings) withDatabase(ctx context.Context, start startFunc, work func(
 	address, setting := s.DatabaseURL, "KURIER_DATABASE_URL"
 	if address == "" {
 		setting = "KURIER_DATA_DIR"
+		// PGHOSTADDR and its like are meant for another server, and the driver would follow them there.
+		dropVariables(func(name, _ string) bool { return strings.HasPrefix(name, "PG") })
 		dir, dirErr := s.dataDir()
 		if dirErr != nil {
 			return dirErr

@@ -15,6 +15,7 @@ import (
 	"github.com/kurier/kurier/internal/app"
 	"github.com/kurier/kurier/internal/mail"
 	"github.com/kurier/kurier/internal/sender"
+	"github.com/kurier/kurier/internal/signing"
 )
 
 const minPlatformKey = 32
@@ -65,6 +66,10 @@ func (s *settings) config() (c app.Config, _ error) {
 	}
 	c.SMTP, err = mail.ParseSMTPURL(s.SMTPURL)
 	check("KURIER_SMTP_URL", err)
+	_, err = mail.NewSender(nil, c.SMTP, c.MailFrom, nil)
+	check("KURIER_MAIL_FROM", err)
+	_, err = signing.NewSigner(c.Brand)
+	check("KURIER_BRAND", err)
 	if s.PublicURL == "" && c.SMTP != nil && !c.SMTP.IsLoopback() {
 		check("KURIER_PUBLIC_URL", errors.New("is required with an SMTP server that is not on this machine, so that links in email work"))
 	}
