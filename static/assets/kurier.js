@@ -95,6 +95,24 @@
     for (const menu of all("details.menu[open]")) if (!menu.contains(target)) menu.open = false;
   });
 
+  // Within data-rows, data-add-row adds an empty data-row, and data-remove-row removes its own.
+  function addRow(rows) {
+    const last = all("[data-row]", rows).at(-1);
+    const row = last.cloneNode(true);
+    for (const input of all("input", row)) Object.assign(input, { value: "", placeholder: input.ariaLabel });
+    last.after(row);
+    row.querySelector("input").focus();
+  }
+
+  document.addEventListener("click", ({ target }) => {
+    const rows = target.closest("[data-rows]");
+    if (target.closest("[data-add-row]")) addRow(rows);
+    if (!target.closest("[data-remove-row]")) return;
+    rows.querySelector("[data-add-row]").focus();
+    if (all("[data-row]", rows).length === 1) addRow(rows);
+    target.closest("[data-row]").remove();
+  });
+
   document.addEventListener("keydown", ({ key }) => {
     const menu = key === "Escape" && document.querySelector("details.menu[open]");
     if (!menu) return;

@@ -151,5 +151,6 @@ func (v *visit) pageFrame() (*templates.Frame, error) {
 
 // orgBanners look for what every page of an organisation should say. Each returns nil if all is well.
 var orgBanners = []func(*visit) (templ.Component, error){
+	autoPausedBanner,
 	stuckAlertsBanner,
 }

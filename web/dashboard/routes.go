@@ -35,6 +35,7 @@ func Routes() []Route {
 		linkRoutes,
 		profileRoutes,
 		orgRoutes,
+		endpointRoutes,
 		memberRoutes,
 		keyRoutes,
 		auditRoutes,

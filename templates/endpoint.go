@@ -1,0 +1,82 @@
+package templates
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/a-h/templ"
+
+	"github.com/kurier/kurier/internal/account"
+	"github.com/kurier/kurier/internal/delivery"
+	"github.com/kurier/kurier/internal/endpoint"
+	"github.com/kurier/kurier/templates/paths"
+)
+
+// After names the change that has led to an endpoint's page, which then offers the next steps.
+type After string
+
+// The changes that have next steps.
+const (
+	AfterCorrection After = "correction" // of the URL or the custom headers
+	AfterResume     After = "resume"
+)
+
+// endpointName is the address without the usual scheme.
+func endpointName(e *endpoint.Endpoint) string { return bareAddress(e.Address) }
+
+// endpointURL is as much of the URL as the viewer may see.
+func endpointURL(ctx context.Context, e *endpoint.Endpoint) string {
+	if can(ctx, account.Admin) {
+		return e.URL()
+	}
+	return e.Address
+}
+
+func endpointPage(ctx context.Context, e EndpointRow) Page {
+	page := Page{Title: endpointName(e.Endpoint), Lead: e.Description, Section: SectionWebhooks, Badge: endpointBadge(e)}
+	if can(ctx, account.Admin) {
+		page.Actions = endpointActions(e.Endpoint)
+	}
+	return page
+}
+
+func endpointSubpage(e *endpoint.Endpoint, title string) Page {
+	parent := Crumb{Label: endpointName(e), URL: paths.Endpoint(e.Org, e.ID.String())}
+	return Page{Title: title, Section: SectionWebhooks, Parents: []Crumb{parent}, Narrow: true}
+}
+
+// endpointLog is the delivery log of one endpoint, with further filters as pairs of name and value.
+func endpointLog(e *endpoint.Endpoint, pairs ...string) string {
+	return paths.With(paths.Deliveries(e.Org), append(pairs, "endpoint_id", e.ID.String())...)
+}
+
+func undeliveredLog(e *endpoint.Endpoint) string {
+	return endpointLog(e, "status", string(delivery.Failed), "status", string(delivery.Exhausted), "status", string(delivery.Held))
+}
+
+// swapping makes a form replace the element of that id with its answer.
+func swapping(action, id string) templ.Attributes {
+	return templ.Attributes{"hx-post": action, "hx-target": "#" + id, "hx-swap": "outerHTML"}
+}
+
+// responseTime prints a duration with about three digits.
+func responseTime(ctx context.Context, d time.Duration) string {
+	ms := d.Seconds() * 1000
+	switch {
+	case d >= time.Second:
+		return language(ctx).Number(math.Round(ms/10)/100) + "\u00a0s"
+	case d >= 10*time.Millisecond:
+		return language(ctx).Number(math.Round(ms)) + "\u00a0ms"
+	default:
+		return language(ctx).Number(math.Round(ms*10)/10) + "\u00a0ms"
+	}
+}
+
+// cappedCount prints a count of deliveries, which stops just above [delivery.MaxCount].
+func cappedCount(ctx context.Context, count int) string {
+	if count > delivery.MaxCount {
+		return language(ctx).Number(delivery.MaxCount) + "+"
+	}
+	return language(ctx).Number(count)
+}

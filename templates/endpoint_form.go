@@ -1,0 +1,55 @@
+package templates
+
+import (
+	"context"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/kurier/kurier/internal/delivery"
+	"github.com/kurier/kurier/internal/endpoint"
+)
+
+// offeredType is a line of the event-type picker. A pattern has no sample.
+type offeredType struct{ name, meaning, sample string }
+
+func offeredTypes(ctx context.Context) []offeredType {
+	offered := []offeredType{{name: "kyc.request.*", meaning: t(ctx, "endpoints.form.all_requests")}}
+	return offered
+}
+
+// splitEventTypes sorts the form's event types into the picker's boxes and its text field.
+func splitEventTypes(form Form, offered []offeredType) (ticked, typed Form) {
+	ticked = Form{Values: url.Values{}}
+	var others []string
+	for _, word := range delivery.Words(form.Values["event_types"]...) {
+		if at := slices.IndexFunc(offered, func(offer offeredType) bool { return strings.EqualFold(offer.name, word) }); at >= 0 {
+			ticked.Values.Add("event_types", offered[at].name)
+		} else {
+			others = append(others, word)
+		}
+	}
+	return ticked, Form{Values: url.Values{"event_types": {strings.Join(others, ", ")}}, Problem: form.Problem}
+}
+
+// TypedHeaders reads the custom headers of an endpoint's form, without its empty rows.
+func TypedHeaders(form url.Values) (headers []endpoint.Header) {
+	values := form["header_value"]
+	for i, name := range form["header_name"] {
+		header := endpoint.Header{Name: name}
+		if i < len(values) {
+			header.Value = values[i]
+		}
+		if strings.TrimSpace(header.Name+header.Value) != "" {
+			headers = append(headers, header)
+		}
+	}
+	return headers
+}
+
+func headerValueHint(ctx context.Context, name string, stored []endpoint.Header) string {
+	if slices.ContainsFunc(stored, func(header endpoint.Header) bool { return strings.EqualFold(header.Name, name) }) {
+		return t(ctx, "endpoints.form.header_stored")
+	}
+	return t(ctx, "endpoints.form.header_value")
+}

@@ -1,0 +1,78 @@
+package dashboard
+
+import (
+	"strings"
+
+	"github.com/a-h/templ"
+
+	"github.com/kurier/kurier/internal/endpoint"
+	"github.com/kurier/kurier/templates"
+	"github.com/kurier/kurier/templates/paths"
+)
+
+func showNewEndpoint(v *visit) error {
+	return v.render(templates.NewEndpointPage(filled()))
+}
+
+func createEndpoint(v *visit) error {
+	e, err := v.app.Endpoints.Create(v.ctx, v.actor(), v.org.ID, v.endpointChange())
+	if err != nil {
+		return v.refuse(err, templates.NewEndpointPage)
+	}
+	return v.done(paths.EndpointSecret(e.Org, e.ID.String()), "endpoints.added")
+}
+
+func showEditEndpoint(v *visit, e *endpoint.Endpoint) error {
+	form := filled("url", e.URL(), "description", e.Description)
+	form.Values["event_types"] = e.EventTypes
+	for _, header := range e.Headers() {
+		form.Values.Add("header_name", header.Name)
+	}
+	for name, on := range map[string]bool{"ordered": e.Ordered, "thin": e.Thin} {
+		if on {
+			form.Values.Set(name, "1")
+		}
+	}
+	return v.render(templates.EditEndpointPage(e, form))
+}
+
+func saveEndpoint(v *visit, before *endpoint.Endpoint) error {
+	e, err := v.app.Endpoints.Update(v.ctx, v.actor(), before.Ref(), v.endpointChange())
+	if err != nil {
+		return v.refuse(err, func(form templates.Form) templ.Component { return templates.EditEndpointPage(before, form) })
+	}
+	page := paths.Endpoint(e.Org, e.ID.String())
+	if !e.SendsLike(before) {
+		return v.redirect(paths.With(page, "after", string(templates.AfterCorrection)))
+	}
+	return v.done(page, "endpoints.saved")
+}
+
+// endpointChange reads the posted form. A text field that was not sent stays as it is.
+func (v *visit) endpointChange() endpoint.Change {
+	form := v.r.PostForm
+	change := endpoint.Change{Ordered: new(v.switchedOn("ordered")), Thin: new(v.switchedOn("thin"))}
+	if form.Has("url") {
+		change.URL = new(form.Get("url"))
+	}
+	if form.Has("description") {
+		change.Description = new(form.Get("description"))
+	}
+	if form.Has("event_types") {
+		change.EventTypes = new(form["event_types"])
+	}
+	if form.Has("header_name") {
+		change.Headers = new(templates.TypedHeaders(form))
+	}
+	return change
+}
+
+// switchedOn reads a checkbox. A script may also spell out that it is off.
+func (v *visit) switchedOn(name string) bool {
+	switch strings.ToLower(strings.TrimSpace(v.field(name))) {
+	case "", "0", "false", "off", "no":
+		return false
+	default:
+		return true
+	}
+}
