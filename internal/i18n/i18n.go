@@ -2,14 +2,10 @@
 package i18n
 
 import (
-	"embed"
 	"fmt"
-	"io/fs"
 	"strings"
-	"sync"
 	"testing"
 
-	"github.com/BurntSushi/toml"
 	goi18n "github.com/nicksnyder/go-i18n/v2/i18n"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
@@ -28,25 +24,6 @@ const (
 var Languages = []Language{English, German}
 
 var matcher = language.NewMatcher([]language.Tag{language.English, language.German})
-
-//go:embed locales/*.toml
-var locales embed.FS
-
-var localizers = sync.OnceValue(func() map[Language]*goi18n.Localizer {
-	bundle := goi18n.NewBundle(language.English)
-	bundle.RegisterUnmarshalFunc("toml", toml.Unmarshal)
-	files, _ := fs.Glob(locales, "locales/*.toml") // The pattern is well formed.
-	for _, file := range files {
-		if _, err := bundle.LoadMessageFileFS(locales, file); err != nil {
-			panic(fmt.Sprintf("embedded %s: %v", file, err))
-		}
-	}
-	byLanguage := map[Language]*goi18n.Localizer{}
-	for _, l := range Languages {
-		byLanguage[l] = goi18n.NewLocalizer(bundle, string(l))
-	}
-	return byLanguage
-})
 
 // Match picks the best language for a tag such as "de-AT" or an Accept-Language header.
 // If Kurier speaks none of those asked for, it returns English and false.
