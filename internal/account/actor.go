@@ -17,8 +17,8 @@ const (
 
 // Actor is who does something.
 type Actor struct {
-	Kind ActorKind
-	Name string // a person's email address, or a key's name
+	Kind ActorKind `db:"actor_kind"`
+	Name string    `db:"actor_name"` // a person's email address, or a key's name
 }
 
 // The actors without a name.

@@ -66,7 +66,7 @@ func (s *Store) listAudit(ctx context.Context, page Page, condition string, args
 	}
 	var entries []Entry
 	err = s.db.SelectContext(ctx, &entries, `
-		SELECT id, org_id AS org, actor_kind AS "actor.kind", actor_name AS "actor.name", action, target, detail, at
+		SELECT id, org_id AS org, actor_kind AS "actor.actor_kind", actor_name AS "actor.actor_name", action, target, detail, at
 		FROM kurier.audit_log WHERE id < $1 `+condition+` ORDER BY id DESC LIMIT $2`, append([]any{before, page.size() + 1}, args...)...)
 	if err != nil {
 		return nil, "", fmt.Errorf("list the audit log: %w", err)

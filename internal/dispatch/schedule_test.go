@@ -25,9 +25,7 @@ func TestScheduleAttemptByAttempt(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s, receiver := apptest.Start(t, test.options...), apptest.NewReceiver(t, http.StatusInternalServerError)
-			s.AddOrg(t, "acme")
-			s.AddEndpoint(t, "acme", receiver.URL)
+			s, receiver, _ := apptest.Acme(t, http.StatusInternalServerError, test.options...)
 			id := s.SetStatus(t, "acme", "req_1", "approved")
 
 			var dueTimes []time.Time

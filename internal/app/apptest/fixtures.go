@@ -84,3 +84,11 @@ func (s *Server) AwaitCount(t testing.TB, org string, status delivery.Status, co
 		assert.Equal(c, count, counts[status], "%s deliveries", status)
 	})
 }
+
+// Acme starts an installation with the organisation "acme", whose one endpoint answers with the status.
+func Acme(t testing.TB, status int, options ...Option) (*Server, *Receiver, *endpoint.Endpoint) {
+	t.Helper()
+	s, receiver := Start(t, options...), NewReceiver(t, status)
+	s.AddOrg(t, "acme")
+	return s, receiver, s.AddEndpoint(t, "acme", receiver.URL)
+}

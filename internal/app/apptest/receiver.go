@@ -46,7 +46,7 @@ func NewReceiver(t testing.TB, status int) *Receiver {
 		handler(w, r)
 	}))
 	t.Cleanup(func() {
-		server.CloseClientConnections()
+		_ = server.Config.Close() // Unlike server.Close, it does not wait for requests that are held.
 		server.Close()
 	})
 	receiver.URL = server.URL + "/hook"
