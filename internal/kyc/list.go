@@ -40,7 +40,8 @@ func (s *Store) List(ctx context.Context, org string, filter Filter, cursor stri
 		return nil, "", err
 	}
 	statuses := q.arg(filter.statuses()) + `::text[]`
-	conditions := strings.Join(q.narrowing(filter), "")
+	narrowing := q.narrowing(filter)
+	conditions := strings.Join(narrowing, "")
 	const newestFirst = ` ORDER BY created_at DESC, id DESC`
 	firstPage := newestFirst + ` LIMIT ` + strconv.Itoa(limit+1)
 
@@ -51,7 +52,7 @@ func (s *Store) List(ctx context.Context, org string, filter Filter, cursor stri
 	if narrowest, err := s.narrowest(ctx, org, filter); err != nil {
 		return nil, "", err
 	} else if narrowest >= 0 {
-		keys = `SELECT created_at, id FROM (SELECT * FROM kurier.requests WHERE org_id = $1` + q.narrowing(filter)[narrowest] + ` OFFSET 0) r
+		keys = `SELECT created_at, id FROM (SELECT * FROM kurier.requests WHERE org_id = $1` + narrowing[narrowest] + ` OFFSET 0) r
 			WHERE status = ANY(` + statuses + `)` + created + conditions
 	}
 	requests, more, err := event.ReadPage(ctx, s.db, limit, (*Request).size, `
