@@ -33,6 +33,7 @@ const (
 	SectionResend        Section = "resend"
 	SectionMail          Section = "mail"
 	SectionPlatformKeys  Section = "platform_keys"
+	SectionOperators     Section = "operators"
 	SectionPlatformAudit Section = "platform_audit"
 	sectionPlatform      Section = "platform"
 )
@@ -58,6 +59,7 @@ func navigation(ctx context.Context) navItem {
 			{section: SectionBacklog, icon: IconQueue, url: paths.OperatorBacklog},
 			{section: SectionResend, icon: IconRetry, url: paths.OperatorResend},
 			{section: SectionMail, icon: IconMail, url: paths.OperatorMail},
+			{section: SectionOperators, icon: IconUsers, url: paths.Operators},
 			{section: SectionPlatformKeys, icon: IconKey, url: paths.OperatorKeys},
 			{section: SectionPlatformAudit, icon: IconAudit, url: paths.OperatorAudit},
 		}}

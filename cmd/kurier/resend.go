@@ -125,7 +125,7 @@ func (c *resendCommand) resend(ctx context.Context, a *app.App, order resend.Ord
 		return fmt.Errorf("the resend is stored, and `kurier serve` will queue the rest: %w", err)
 	}
 	fmt.Fprintf(out, "%s Progress: %s%s\n", i18n.English.T("resend.queued", "Count", bulk.Queued),
-		a.PublicURL, paths.Webhooks(bulk.Org)+"/bulk-retries/"+bulk.ID.String())
+		a.PublicURL, paths.BulkProgress(bulk.Org, bulk.ID.String()))
 	if bulk.Queued <= preview.Paused.Count {
 		return nil
 	}

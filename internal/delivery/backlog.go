@@ -17,6 +17,9 @@ import (
 // queueBudget is how many rows of the queue one call of [Store.CountQueues] may count, twice over.
 const queueBudget = 50_000
 
+// LateAfter is how long a due delivery may wait for a slot before that is worth an operator's look.
+const LateAfter = time.Minute
+
 // Tally is a count that may have stopped early.
 type Tally struct {
 	Count int

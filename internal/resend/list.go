@@ -96,6 +96,11 @@ var anySeparator = strings.NewReplacer("\t", ",", ";", ",", "|", ",")
 // plainList reads IDs that stand in no table, perhaps under a title or a label.
 func plainList(rows []row, everyValue bool) (List, error) {
 	var titles []string
+	if len(rows) > 0 {
+		if label, id, found := strings.Cut(rows[0].cells[0], ": "); found && isIDHeading(label) {
+			rows[0].cells[0] = unwrap(id)
+		}
+	}
 	if label := slices.IndexFunc(rows, isLabel); label >= 0 {
 		rows = slices.DeleteFunc(rows[label:], isLabel)
 	} else {

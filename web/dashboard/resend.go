@@ -90,7 +90,7 @@ func startResend(v *visit) error {
 		v.notify(templates.Info, "resend.nothing_left")
 		return v.redirect(paths.Deliveries(plan.Org.ID))
 	}
-	return v.redirect(paths.Webhooks(bulk.Org) + "/bulk-retries/" + bulk.ID.String())
+	return v.redirect(paths.BulkProgress(bulk.Org, bulk.ID.String()))
 }
 
 func (v *visit) planResend(asOf time.Time) (*resend.Plan, error) {

@@ -41,5 +41,7 @@ func Routes() []Route {
 		auditRoutes,
 		mailRoutes,
 		resendRoutes,
+		operatorRoutes,
+		requestRoutes,
 	)
 }
