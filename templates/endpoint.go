@@ -34,7 +34,7 @@ func endpointURL(ctx context.Context, e *endpoint.Endpoint) string {
 }
 
 func endpointPage(ctx context.Context, e EndpointRow) Page {
-	page := Page{Title: endpointName(e.Endpoint), Lead: e.Description, Section: SectionWebhooks, Badge: endpointBadge(e)}
+	page := Page{Title: endpointName(e.Endpoint), Lead: e.Description, Section: SectionWebhooks, Badge: liveEndpointBadge(e)}
 	if can(ctx, account.Admin) {
 		page.Actions = endpointActions(e.Endpoint)
 	}

@@ -1,13 +1,16 @@
 package templates
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/kurier/kurier/internal/delivery"
 	"github.com/kurier/kurier/internal/endpoint"
+	"github.com/kurier/kurier/internal/kyc"
 )
 
 // offeredType is a line of the event-type picker. A pattern has no sample.
@@ -15,6 +18,11 @@ type offeredType struct{ name, meaning, sample string }
 
 func offeredTypes(ctx context.Context) []offeredType {
 	offered := []offeredType{{name: "kyc.request.*", meaning: t(ctx, "endpoints.form.all_requests")}}
+	for _, known := range kyc.Catalogue() {
+		var sample bytes.Buffer
+		_ = json.Indent(&sample, known.Sample, "", "  ") // A sample is valid JSON.
+		offered = append(offered, offeredType{name: known.Type, meaning: known.Description(language(ctx)), sample: sample.String()})
+	}
 	return offered
 }
 
@@ -30,6 +38,17 @@ func splitEventTypes(form Form, offered []offeredType) (ticked, typed Form) {
 		}
 	}
 	return ticked, Form{Values: url.Values{"event_types": {strings.Join(others, ", ")}}, Problem: form.Problem}
+}
+
+// Ticked returns the values of a form in which the checkboxes that are true are ticked.
+func Ticked(boxes map[string]bool) url.Values {
+	values := url.Values{}
+	for name, on := range boxes {
+		if on {
+			values.Set(name, "1")
+		}
+	}
+	return values
 }
 
 // TypedHeaders reads the custom headers of an endpoint's form, without its empty rows.

@@ -27,5 +27,5 @@ func RotateSecret(org, id string) string { return Endpoint(org, id) + "/rotate-s
 // RevokeOldSecret ends a rotation's overlap.
 func RevokeOldSecret(org, id string) string { return Endpoint(org, id) + "/revoke-old-secret" }
 
-// WebhookEmails takes an owner's choice of emails about endpoints.
-func WebhookEmails(org string) string { return Webhooks(org) + "/emails" }
+// EndpointEmails takes an owner's choice of emails about an endpoint.
+func EndpointEmails(org, id string) string { return Endpoint(org, id) + "/emails" }

@@ -33,6 +33,7 @@ var endpointRoutes = []Route{
 	{post, paths.RotateSecret(anyOrg, anyEndpoint), account.Admin, withEndpoint(rotateSecret)},
 	{get, paths.RevokeOldSecret(anyOrg, anyEndpoint), account.Admin, withEndpoint(askRevokeOldSecret)},
 	{post, paths.RevokeOldSecret(anyOrg, anyEndpoint), account.Admin, withEndpoint(revokeOldSecret)},
+	{post, paths.EndpointEmails(anyOrg, anyEndpoint), account.Owner, withEndpoint(saveEndpointEmails)},
 }
 
 // withEndpoint loads the endpoint that the path names.

@@ -23,17 +23,12 @@ func createEndpoint(v *visit) error {
 }
 
 func showEditEndpoint(v *visit, e *endpoint.Endpoint) error {
-	form := filled("url", e.URL(), "description", e.Description)
-	form.Values["event_types"] = e.EventTypes
+	values := templates.Ticked(map[string]bool{"ordered": e.Ordered, "thin": e.Thin})
+	values["url"], values["description"], values["event_types"] = []string{e.URL()}, []string{e.Description}, e.EventTypes
 	for _, header := range e.Headers() {
-		form.Values.Add("header_name", header.Name)
+		values.Add("header_name", header.Name)
 	}
-	for name, on := range map[string]bool{"ordered": e.Ordered, "thin": e.Thin} {
-		if on {
-			form.Values.Set(name, "1")
-		}
-	}
-	return v.render(templates.EditEndpointPage(e, form))
+	return v.render(templates.EditEndpointPage(e, templates.Form{Values: values}))
 }
 
 func saveEndpoint(v *visit, before *endpoint.Endpoint) error {
