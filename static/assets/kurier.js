@@ -135,6 +135,55 @@
     if (away) event.preventDefault();
   });
 
+  // In a text area with data-submit-on-enter, Enter does what it does in a one-line field.
+  document.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing || !event.target.matches("[data-submit-on-enter]")) return;
+    event.preventDefault();
+    event.target.form.requestSubmit();
+  });
+
+  // A live update of data-hold-rows asks the server to hold the rows that the reader is busy with,
+  // even if they have left the page: the focused and the ticked, those acted on, and those in
+  // sight once the table's head has been scrolled away.
+  const maxHeld = 150;
+  const actedOn = [];
+  const inSight = (row) => {
+    const { top, bottom } = row.getBoundingClientRect();
+    return bottom > 0 && top < innerHeight;
+  };
+
+  document.addEventListener("htmx:config:request", ({ detail: { ctx } }) => {
+    const own = ctx.sourceElement.closest("[data-hold-rows] > tr");
+    if (own) actedOn.unshift(own.id);
+    const body = ctx.sourceElement.querySelector("[data-hold-rows]");
+    if (!body) return;
+    const rows = [...body.rows];
+    const busy = rows.filter((row) => row.matches(":focus-within, :has(:checked)"));
+    const seen = body.getBoundingClientRect().top < 0 ? rows.filter(inSight) : [];
+    const held = new Set([...[...busy, ...seen].map((row) => row.id), ...actedOn]);
+    if (held.size) ctx.request.body.set("hold", [...held].slice(0, maxHeld).join(" "));
+  });
+
+  // Not every browser keeps the reader's place when rows come or go above it.
+  document.addEventListener("htmx:before:swap", ({ detail: { ctx } }) => {
+    const rows = all("[data-hold-rows] > tr").filter(inSight);
+    ctx.places = scrollY > 0 ? rows.map((row) => [row, row.getBoundingClientRect().top]) : [];
+    ctx.focusedRow = document.activeElement.closest("[data-hold-rows] > tr");
+  });
+
+  document.addEventListener("htmx:after:swap", ({ detail: { ctx } }) => {
+    const [row, top] = ctx.places?.find(([row]) => row.isConnected) ?? [];
+    const shift = row ? row.getBoundingClientRect().top - top : 0;
+    if (Math.abs(shift) >= 1) scrollBy(0, shift);
+    // The button that had the focus may be gone.
+    if (document.activeElement === document.body) ctx.focusedRow?.querySelector("a").focus({ preventScroll: true });
+    // An update that began before an action would undo what the row now shows, so a new one replaces it.
+    const live = ctx.target.matches?.("[data-hold-rows] > tr") && ctx.target.closest("[hx-get]");
+    if (!live) return;
+    htmx.trigger(live, "htmx:abort", {}, false);
+    setTimeout(() => htmx.trigger(live, "every", {}, false), 400);
+  });
+
   // A live update leaves open what the reader has opened.
   htmx.config.morphIgnore.push("open");
 

@@ -127,6 +127,11 @@ func With(path string, pairs ...string) string {
 			query.Add(pairs[i], pairs[i+1])
 		}
 	}
+	return WithValues(path, query)
+}
+
+// WithValues adds a query to a path, unless it is empty.
+func WithValues(path string, query url.Values) string {
 	if len(query) == 0 {
 		return path
 	}

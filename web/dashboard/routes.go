@@ -36,6 +36,7 @@ func Routes() []Route {
 		profileRoutes,
 		orgRoutes,
 		endpointRoutes,
+		deliveryRoutes,
 		memberRoutes,
 		keyRoutes,
 		auditRoutes,

@@ -1,0 +1,115 @@
+package templates
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/a-h/templ"
+
+	"github.com/kurier/kurier/internal/delivery"
+	"github.com/kurier/kurier/internal/retry"
+)
+
+// DeliveryViewID is the id of the part of a delivery's page that updates live.
+const DeliveryViewID = "delivery"
+
+// maxFormattedPayload bounds what indenting can make of deeply nested JSON.
+const maxFormattedPayload = 32 << 10
+
+// DeliveryView is a delivery with its history. For viewers it has no payload, and its attempts
+// have no URL, heads or body.
+type DeliveryView struct {
+	*delivery.Delivery
+	Attempts []delivery.Attempt
+	Retries  []delivery.ManualRetry
+	Schedule retry.Schedule
+	Trouble  *DeliveryTrouble
+	Payload  []byte
+	Curl     string
+}
+
+// history returns the attempts and manual retries in the order in which they began.
+func (view DeliveryView) history() (entries []templ.Component) {
+	retries := view.Retries
+	for i, attempt := range view.Attempts {
+		for len(retries) > 0 && retries[0].Round <= attempt.Round {
+			entries, retries = append(entries, deliveryRetryEntry(view.Org, retries[0])), retries[1:]
+		}
+		entries = append(entries, deliveryAttemptEntry(attempt, i, i == len(view.Attempts)-1))
+	}
+	for _, asked := range retries {
+		entries = append(entries, deliveryRetryEntry(view.Org, asked))
+	}
+	return entries
+}
+
+func (view DeliveryView) unfinished() bool {
+	return slices.Contains([]delivery.Status{delivery.Pending, delivery.Failed, delivery.Held}, view.Status)
+}
+
+// laterWaits returns the waits that follow if the next attempt fails.
+func (view DeliveryView) laterWaits() []time.Duration {
+	return view.Schedule[min(view.AttemptCount, len(view.Schedule)):]
+}
+
+func (view DeliveryView) interval(ctx context.Context) string {
+	switch {
+	case view.Status == delivery.Pending && view.WaitsFor == "":
+		return "1s"
+	case view.NextAttemptAt != nil && view.NextAttemptAt.Sub(frameOf(ctx).Now) < time.Minute:
+		return "2s"
+	default:
+		return "10s"
+	}
+}
+
+// formattedPayload returns the payload indented, or nothing if it is too large for that.
+func (view DeliveryView) formattedPayload() string {
+	var indented bytes.Buffer
+	if len(view.Payload) > maxFormattedPayload || json.Indent(&indented, view.Payload, "", "  ") != nil {
+		return ""
+	}
+	return legibleBytes(indented.Bytes())
+}
+
+// legibleBytes makes text of any bytes. What is not UTF-8, is invisible, or would reorder the text
+// around it becomes an escape, which inside a JSON string means the same.
+func legibleBytes(raw []byte) string {
+	var text strings.Builder
+	for raw = bytes.ReplaceAll(raw, []byte("\r\n"), []byte("\n")); len(raw) > 0; {
+		r, size := utf8.DecodeRune(raw)
+		switch {
+		case r == utf8.RuneError && size == 1:
+			fmt.Fprintf(&text, `\x%02x`, raw[0])
+		case r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp):
+			for _, unit := range utf16.AppendRune(nil, r) {
+				fmt.Fprintf(&text, `\u%04x`, unit)
+			}
+		default:
+			text.WriteRune(r)
+		}
+		raw = raw[size:]
+	}
+	return text.String()
+}
+
+// attemptDuration prints a duration in its largest unit, with one decimal.
+func attemptDuration(ctx context.Context, d time.Duration) string {
+	for _, unit := range []struct {
+		size time.Duration
+		name string
+	}{{time.Hour, "h"}, {time.Minute, "min"}, {time.Second, "s"}} {
+		if d >= unit.size {
+			return language(ctx).Number(float64(d.Round(unit.size/10))/float64(unit.size)) + "\u00a0" + unit.name
+		}
+	}
+	return language(ctx).Number(max(d.Milliseconds(), 1)) + "\u00a0ms"
+}
