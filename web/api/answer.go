@@ -57,7 +57,11 @@ func answer(w http.ResponseWriter, status int, contentType string, value any) er
 	if err != nil {
 		return fmt.Errorf("encode the answer: %w", err)
 	}
-	body = append(body, '\n')
+	write(w, status, contentType, append(body, '\n'))
+	return nil
+}
+
+func write(w http.ResponseWriter, status int, contentType string, body []byte) {
 	// One slice for all the values saves three allocations on every publish.
 	header, values := w.Header(), []string{contentType, strconv.Itoa(len(body)), "no-store", "nosniff"}
 	for i, name := range [...]string{"Content-Type", "Content-Length", "Cache-Control", "X-Content-Type-Options"} {
@@ -65,7 +69,6 @@ func answer(w http.ResponseWriter, status int, contentType string, value any) er
 	}
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // A caller that has gone cannot be told.
-	return nil
 }
 
 type problemDetails struct {

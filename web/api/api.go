@@ -2,7 +2,8 @@
 //
 // One table of routes drives the mux, the access checks and the OpenAPI document, whose schemas
 // huma derives from the handlers' types. Bodies are read and written here and not by huma, since
-// payloads must pass byte for byte and errors must never quote them.
+// payloads must pass byte for byte and errors must never quote them. A shape that another
+// embeds is exported, or huma would not see its fields.
 package api
 
 import (
@@ -60,6 +61,7 @@ func New(a *app.App) http.Handler {
 			}
 		})
 	}
+	serveDescription(mux, a)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { fail(w, r, unrouted(mux, w, r)) })
 	return mux
 }

@@ -36,7 +36,8 @@ func (deliveryStatus) Schema(huma.Registry) *huma.Schema {
 	return &huma.Schema{Type: huma.TypeString, Enum: choices(delivery.Statuses)}
 }
 
-type deliveryView struct {
+// Delivery is a row of the log.
+type Delivery struct {
 	ID             string         `json:"id" example:"dlv_35k1u9b2m40fs35k1u7c0rj2q8"`
 	EventID        string         `json:"event_id" example:"upload_981"`
 	EndpointID     string         `json:"endpoint_id" example:"ep_35k1u7c0rj2q8"`
@@ -64,13 +65,13 @@ type attemptView struct {
 }
 
 type deliveryDetails struct {
-	deliveryView
+	Delivery
 	Attempts []attemptView `json:"attempts" doc:"Oldest first."`
 }
 
-func showDelivery(d delivery.Delivery) deliveryView {
-	return deliveryView{
-		ID: d.ID.String(), EventID: d.EventID, EndpointID: d.Endpoint.String(), Type: d.Type, RequestID: orNull(d.RequestID),
+func showDelivery(d delivery.Delivery) Delivery {
+	return Delivery{
+		ID: d.String(), EventID: d.EventID, EndpointID: d.Endpoint.String(), Type: d.Type, RequestID: orNull(d.RequestID),
 		Status: deliveryStatus(d.Status), AttemptCount: d.AttemptCount, LastStatusCode: orNull(d.StatusCode), LastError: orNull(d.Error),
 		LastAttemptAt: d.LastAttemptAt, NextAttemptAt: d.NextAttemptAt, DeliveredAt: d.DeliveredAt,
 		Superseded: d.Superseded, CreatedAt: d.EventTime(),
@@ -84,7 +85,7 @@ func showAttempt(a delivery.Attempt) attemptView {
 	}
 }
 
-func listDeliveries(c *call) (page[deliveryView], error) {
+func listDeliveries(c *call) (page[Delivery], error) {
 	return list(c, showDelivery, func(p account.Page) (rows []delivery.Delivery, next string, err error) {
 		filter, err := delivery.ParseFilter(c.query, time.UTC)
 		if err != nil {
@@ -96,7 +97,7 @@ func listDeliveries(c *call) (page[deliveryView], error) {
 		}
 		rows, more, err := c.Deliveries.List(c.ctx, c.org, filter, delivery.Page{After: after, Limit: p.Limit})
 		if more {
-			next = rows[len(rows)-1].ID.String()
+			next = rows[len(rows)-1].String()
 		}
 		return rows, next, err
 	})

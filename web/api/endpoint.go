@@ -59,7 +59,8 @@ func (s *endpointSettings) change() endpoint.Change {
 	return change
 }
 
-type endpointView struct {
+// Endpoint is an endpoint without its secret.
+type Endpoint struct {
 	ID             string            `json:"id" example:"ep_35k1u7c0rj2q8"`
 	URL            string            `json:"url" doc:"Credentials are masked. A key without manage does not see the query." example:"https://acme.example/webhooks"`
 	Description    string            `json:"description"`
@@ -74,17 +75,18 @@ type endpointView struct {
 	UpdatedAt      time.Time         `json:"updated_at"`
 }
 
-type signingSecret struct {
+// SigningSecret is an endpoint's current secret.
+type SigningSecret struct {
 	Secret string `json:"secret" example:"whsec_…"`
 }
 
 type createdEndpoint struct {
-	endpointView
-	signingSecret
+	Endpoint
+	SigningSecret
 }
 
-func (c *call) showEndpoint(e *endpoint.Endpoint) endpointView {
-	view := endpointView{
+func (c *call) showEndpoint(e *endpoint.Endpoint) Endpoint {
+	view := Endpoint{
 		ID: e.ID.String(), URL: e.Address, Description: e.Description, EventTypes: e.EventTypes, Headers: map[string]string{},
 		Ordered: e.Ordered, Thin: e.Thin, Paused: e.Paused(), PausedByKurier: e.PausedByKurier,
 		OldSecretUntil: e.OldSecretUntil, CreatedAt: e.CreatedAt(), UpdatedAt: e.UpdatedAt,
@@ -109,50 +111,50 @@ func createEndpoint(c *call, in *endpointSettings) (createdEndpoint, error) {
 	if err != nil {
 		return createdEndpoint{}, err
 	}
-	return createdEndpoint{c.showEndpoint(e), signingSecret{string(e.Secret())}}, nil
+	return createdEndpoint{c.showEndpoint(e), SigningSecret{string(e.Secret())}}, nil
 }
 
-func listEndpoints(c *call) (page[endpointView], error) {
+func listEndpoints(c *call) (page[Endpoint], error) {
 	all, err := c.Endpoints.List(c.ctx, c.org)
 	if err != nil {
-		return page[endpointView]{}, err
+		return page[Endpoint]{}, err
 	}
 	return listWhole(c, c.showEndpoint, func(e *endpoint.Endpoint) string { return e.ID.String() }, all)
 }
 
-func getEndpoint(c *call) (endpointView, error) {
+func getEndpoint(c *call) (Endpoint, error) {
 	e, err := c.Endpoints.Get(c.ctx, c.endpoint())
 	if err != nil {
-		return endpointView{}, err
+		return Endpoint{}, err
 	}
 	return c.showEndpoint(e), nil
 }
 
-func updateEndpoint(c *call, in *endpointSettings) (endpointView, error) {
+func updateEndpoint(c *call, in *endpointSettings) (Endpoint, error) {
 	e, err := c.Endpoints.Update(c.ctx, c.key.Actor(), c.endpoint(), in.change())
 	if err != nil {
-		return endpointView{}, err
+		return Endpoint{}, err
 	}
 	return c.showEndpoint(e), nil
 }
 
 func deleteEndpoint(c *call) error { return c.Endpoints.Delete(c.ctx, c.key.Actor(), c.endpoint()) }
 
-func revealSecret(c *call) (signingSecret, error) {
+func revealSecret(c *call) (SigningSecret, error) {
 	secret, err := c.Endpoints.RevealSecret(c.ctx, c.key.Actor(), c.endpoint())
-	return signingSecret{string(secret)}, err
+	return SigningSecret{string(secret)}, err
 }
 
 type rotation struct {
 	RevokeOld bool `json:"revoke_old,omitzero" doc:"Stop signing with the old secret at once." example:"true"`
 }
 
-func rotateSecret(c *call, in *rotation) (signingSecret, error) {
+func rotateSecret(c *call, in *rotation) (SigningSecret, error) {
 	e, err := c.Endpoints.RotateSecret(c.ctx, c.key.Actor(), c.endpoint(), in.RevokeOld)
 	if err != nil {
-		return signingSecret{}, err
+		return SigningSecret{}, err
 	}
-	return signingSecret{string(e.Secret())}, nil
+	return SigningSecret{string(e.Secret())}, nil
 }
 
 func revokeOldSecret(c *call) error {

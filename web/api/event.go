@@ -112,8 +112,8 @@ func publishBatch(c *call, in *newBatch) (batchReceipts, error) {
 	return batchReceipts{Data: showEach(stored, func(r event.Receipt) batchReceipt { return batchReceipt(r) })}, err
 }
 
-// eventView is the shape of [event.Event.Body].
-type eventView struct {
+// Event is the shape of [event.Event.Body].
+type Event struct {
 	ID        string    `json:"id" doc:"The same on every attempt: de-duplicate on it." example:"upload_981"`
 	Type      string    `json:"type" example:"document.uploaded"`
 	Timestamp time.Time `json:"timestamp" doc:"When the event was published."`
@@ -123,9 +123,9 @@ type eventView struct {
 	Data      payload   `json:"data,omitzero" doc:"As published; on status events, the request. Thin and erased events keep only a status." example:"{\"pages\":2}"`
 }
 
-func showEvent(e event.Event) verbatim[eventView] { return e.Body(false) }
+func showEvent(e event.Event) verbatim[Event] { return e.Body(false) }
 
-func getEvent(c *call) (verbatim[eventView], error) {
+func getEvent(c *call) (verbatim[Event], error) {
 	e, err := c.Events.Get(c.ctx, c.org, c.r.PathValue("id"))
 	if err != nil {
 		return nil, err
@@ -133,7 +133,7 @@ func getEvent(c *call) (verbatim[eventView], error) {
 	return showEvent(*e), nil
 }
 
-func listEvents(c *call) (page[verbatim[eventView]], error) {
+func listEvents(c *call) (page[verbatim[Event]], error) {
 	return list(c, showEvent, func(p account.Page) (_ []event.Event, _ string, err error) {
 		filter := event.Filter{Types: delivery.Words(c.query["type"]...), RequestID: c.text("request_id")}
 		if filter.From, filter.To, err = c.period("from", "to"); err != nil {
@@ -143,14 +143,14 @@ func listEvents(c *call) (page[verbatim[eventView]], error) {
 	})
 }
 
-func catchUpOnEvents(c *call) (feed[verbatim[eventView]], error) {
+func catchUpOnEvents(c *call) (feed[verbatim[Event]], error) {
 	return catchUp(c, showEvent, c.Events.CatchUp)
 }
 
 type eventTypeView struct {
-	Type        string    `json:"type" example:"kyc.request.approved"`
-	Description string    `json:"description" doc:"In the language of Accept-Language." example:"The request was approved."`
-	Sample      eventView `json:"sample"`
+	Type        string `json:"type" example:"kyc.request.approved"`
+	Description string `json:"description" doc:"In the language of Accept-Language." example:"The request was approved."`
+	Sample      Event  `json:"sample"`
 }
 
 func listEventTypes(c *call) (page[verbatim[eventTypeView]], error) {

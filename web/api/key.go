@@ -24,7 +24,8 @@ type newKey struct {
 	Scopes []account.Scope `json:"scopes,omitzero" enum:"read,manage" doc:"Every key reads. With manage it also edits endpoints." example:"[\"manage\"]"`
 }
 
-type keyView struct {
+// Key describes an organisation key.
+type Key struct {
 	ID         string          `json:"id" example:"key_35k1u6tq8a1vc"`
 	Name       string          `json:"name" example:"Backend"`
 	Hint       string          `json:"hint" doc:"The key's prefix and last characters." example:"kur_org_…7Qx2"`
@@ -34,12 +35,12 @@ type keyView struct {
 }
 
 type createdKey struct {
-	keyView
-	Key string `json:"key" doc:"Shown only here." example:"kur_org_…"`
+	Key
+	Token string `json:"key" doc:"Shown only here." example:"kur_org_…"`
 }
 
-func showKey(k account.Key) keyView {
-	return keyView{ID: k.ID.String(), Name: k.Name, Hint: k.Hint, Scopes: k.Scopes(), CreatedAt: k.CreatedAt, LastUsedAt: k.LastUsedAt}
+func showKey(k account.Key) Key {
+	return Key{ID: k.ID.String(), Name: k.Name, Hint: k.Hint, Scopes: k.Scopes(), CreatedAt: k.CreatedAt, LastUsedAt: k.LastUsedAt}
 }
 
 func createKey(c *call, in *newKey) (createdKey, error) {
@@ -47,11 +48,11 @@ func createKey(c *call, in *newKey) (createdKey, error) {
 	return createdKey{showKey(key), token}, err
 }
 
-func listKeys(c *call) (page[keyView], error) {
+func listKeys(c *call) (page[Key], error) {
 	return list(c, showKey, func(p account.Page) ([]account.Key, string, error) { return c.Accounts.Keys(c.ctx, c.org, p) })
 }
 
-func getKey(c *call) (keyView, error) {
+func getKey(c *call) (Key, error) {
 	key, err := c.Accounts.Key(c.ctx, c.org, c.r.PathValue("id"))
 	return showKey(key), err
 }

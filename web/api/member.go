@@ -35,8 +35,8 @@ type memberChange struct {
 }
 
 type invitation struct {
-	Email string `json:"email" example:"dev@acme.example"`
-	memberChange
+	Email string       `json:"email" example:"dev@acme.example"`
+	Role  account.Role `json:"role" enum:"viewer,admin,owner" example:"admin"`
 }
 
 type memberView struct {

@@ -57,8 +57,8 @@ type requestState struct {
 	OccurredAt string        `json:"occurred_at,omitzero" format:"date-time" doc:"When the platform made the change. Set it, and a late call cannot undo a newer one."`
 }
 
-// requestView is the shape of [kyc.Request.JSON].
-type requestView struct {
+// Request is the shape of [kyc.Request.JSON].
+type Request struct {
 	ID        string        `json:"id" example:"req_1"`
 	Status    requestStatus `json:"status" example:"approved"`
 	Decision  payload       `json:"decision" doc:"As the platform sent it, or null." example:"{\"risk\":\"low\"}"`
@@ -69,11 +69,11 @@ type requestView struct {
 }
 
 type savedRequest struct {
-	requestView
+	Request
 	EventID string `json:"event_id,omitzero" doc:"The event that announces the change; absent if nothing changed."`
 }
 
-func showRequest(r kyc.Request) verbatim[requestView] { return r.JSON() }
+func showRequest(r kyc.Request) verbatim[Request] { return r.JSON() }
 
 func putRequest(c *call, in *requestState) (_ verbatim[savedRequest], err error) {
 	update := kyc.Update{Org: c.org, ID: c.r.PathValue("id"), Status: string(in.Status), Decision: in.Decision, Metadata: in.Metadata}
@@ -97,7 +97,7 @@ func putRequest(c *call, in *requestState) (_ verbatim[savedRequest], err error)
 	return body, nil
 }
 
-func getRequest(c *call) (verbatim[requestView], error) {
+func getRequest(c *call) (verbatim[Request], error) {
 	r, err := c.Requests.Get(c.ctx, c.org, c.r.PathValue("id"))
 	if err != nil {
 		return nil, err
@@ -105,7 +105,7 @@ func getRequest(c *call) (verbatim[requestView], error) {
 	return showRequest(*r), nil
 }
 
-func listRequests(c *call) (page[verbatim[requestView]], error) {
+func listRequests(c *call) (page[verbatim[Request]], error) {
 	return list(c, showRequest, func(p account.Page) (_ []kyc.Request, _ string, err error) {
 		filter := kyc.Filter{Search: c.text("q")}
 		for _, word := range delivery.Words(c.query["status"]...) {
@@ -125,6 +125,6 @@ func listRequests(c *call) (page[verbatim[requestView]], error) {
 	})
 }
 
-func catchUpOnRequests(c *call) (feed[verbatim[requestView]], error) {
+func catchUpOnRequests(c *call) (feed[verbatim[Request]], error) {
 	return catchUp(c, showRequest, c.Requests.CatchUp)
 }

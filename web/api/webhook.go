@@ -1,0 +1,60 @@
+package api
+
+import (
+	"encoding/json"
+	"net/http"
+	"reflect"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/kurier/kurier/internal/i18n"
+	"github.com/kurier/kurier/internal/kyc"
+)
+
+const webhookTag = "Webhooks"
+
+type statusEvent struct {
+	Event
+	Data Request `json:"data" doc:"The request. An endpoint set to thin events gets only its status."`
+}
+
+// webhooks describes what endpoints receive.
+func webhooks(schemas huma.Registry, brand string) map[string]*huma.PathItem {
+	status := webhook(brand, "statusEvent", "A request changed", map[string]*huma.MediaType{
+		jsonType: {Schema: answerSchema(schemas, reflect.TypeFor[statusEvent]()), Examples: map[string]*huma.Example{}},
+	})
+	for _, t := range kyc.Catalogue() {
+		status.Post.RequestBody.Content[jsonType].Examples[t.Type] = &huma.Example{Summary: t.Description(i18n.English), Value: json.RawMessage(t.Sample)}
+	}
+	other := webhook(brand, "otherEvent", "The platform published an event", content(schemas, answerSchema(schemas, reflect.TypeFor[Event]())))
+	return map[string]*huma.PathItem{"statusEvent": status, "otherEvent": other}
+}
+
+func webhook(brand, id, summary string, body map[string]*huma.MediaType) *huma.PathItem {
+	op := &huma.Operation{
+		OperationID: id, Method: http.MethodPost, Tags: []string{webhookTag}, Summary: summary,
+		Description: "The body is the same bytes on every attempt. Verify a signature over those bytes, and de-duplicate on the event's ID.",
+		Security:    []map[string][]string{{}},
+		RequestBody: &huma.RequestBody{Required: true, Content: body},
+		Responses: map[string]*huma.Response{
+			"2XX":     {Description: "Delivered, if it comes within the attempt's time-out."},
+			"default": {Description: "Any other answer is a failure, and is retried. Retry-After can lengthen the wait; redirects are never followed."},
+		},
+	}
+	const eventID = "The event's id."
+	for _, header := range [][2]string{
+		{"X-" + brand + "-Signature-V2", "t=UNIX,v1=HEX: HMAC-SHA256 of the time, a dot and the body, keyed with the whole secret. During a rotation v1 repeats."},
+		{"X-" + brand + "-Event-Id", eventID},
+		{"X-" + brand + "-Event-Type", "The event's type."},
+		{"X-" + brand + "-Attempt", "The attempt's number, from 1."},
+		{"X-KYC-Event-Id", eventID},
+		{"webhook-id", eventID},
+		{"webhook-timestamp", "When the attempt was signed, in Unix seconds."},
+		{"webhook-signature", "The signature by Standard Webhooks 1.0, keyed with the decoded secret."},
+	} {
+		op.Parameters = append(op.Parameters, &huma.Param{
+			Name: header[0], In: "header", Required: true, Description: header[1], Schema: &huma.Schema{Type: huma.TypeString},
+		})
+	}
+	return &huma.PathItem{Post: op}
+}
