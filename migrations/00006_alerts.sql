@@ -17,7 +17,7 @@ CREATE TABLE kurier.alert_exhaustions (
     location     text NOT NULL,
     PRIMARY KEY (org_id, id)
 ) WITH (vacuum_truncate = false);
-CREATE INDEX alert_exhaustions_by_due ON kurier.alert_exhaustions (due_at);
+CREATE INDEX alert_exhaustions_by_due ON kurier.alert_exhaustions (due_at, org_id);
 
 -- The lock on an organisation's row is the right to mail its exhaustions.
 CREATE TABLE kurier.alert_windows (

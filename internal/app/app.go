@@ -85,6 +85,7 @@ func New(config Config) (*App, error) {
 	a.Events = event.NewStore(db, a.Endpoints, a.Dispatcher)
 	a.Health = health.NewStore(db)
 	a.Alerts = alert.NewStore(db, a.Endpoints, a.PublicURL.String(), a.MailWindow)
+	a.Health.Watch = a.Alerts.Notice
 	a.Requests = kyc.NewStore(db, a.Events)
 	return a, nil
 }
@@ -92,7 +93,7 @@ func New(config Config) (*App, error) {
 // Run does the background work until ctx ends, and then finishes what is under way.
 func (a *App) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range []func(context.Context){a.Dispatcher.Run, a.Deliveries.RunBulks, a.Health.Run} {
+	for _, run := range []func(context.Context){a.Dispatcher.Run, a.Deliveries.RunBulks, a.Health.Run, a.Alerts.Run} {
 		group.Go(func() error { run(ctx); return nil })
 	}
 	group.Go(func() error { return a.Accounts.Run(ctx) })

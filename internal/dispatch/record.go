@@ -10,6 +10,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
+	"github.com/kurier/kurier/internal/alert"
 	"github.com/kurier/kurier/internal/delivery"
 	"github.com/kurier/kurier/internal/health"
 	"github.com/kurier/kurier/internal/periodic"
@@ -116,6 +117,9 @@ func (r *recorder) write(ctx context.Context, batch []*delivery.Result) {
 }
 
 // noteAlongside stores what follows from the results, in their transaction.
-func (r *recorder) noteAlongside(ctx context.Context, tx *sqlx.Tx, results []*delivery.Result, _ []delivery.Change) error {
-	return health.Note(ctx, tx, results)
+func (r *recorder) noteAlongside(ctx context.Context, tx *sqlx.Tx, results []*delivery.Result, changes []delivery.Change) error {
+	if err := health.Note(ctx, tx, results); err != nil {
+		return err
+	}
+	return alert.Note(ctx, tx, changes)
 }
