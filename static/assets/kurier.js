@@ -147,6 +147,8 @@
   // sight once the table's head has been scrolled away.
   const maxHeld = 150;
   const actedOn = [];
+  const isBusy = (row) => row.matches(":focus-within, :has(:checked, .button:hover)");
+  const isScrolledInto = (body) => body.getBoundingClientRect().top < 0;
   const inSight = (row) => {
     const { top, bottom } = row.getBoundingClientRect();
     return bottom > 0 && top < innerHeight;
@@ -158,16 +160,16 @@
     const body = ctx.sourceElement.querySelector("[data-hold-rows]");
     if (!body) return;
     const rows = [...body.rows];
-    const busy = rows.filter((row) => row.matches(":focus-within, :has(:checked)"));
-    const seen = body.getBoundingClientRect().top < 0 ? rows.filter(inSight) : [];
-    const held = new Set([...[...busy, ...seen].map((row) => row.id), ...actedOn]);
+    const seen = isScrolledInto(body) ? rows.filter(inSight) : [];
+    const held = new Set([...[...rows.filter(isBusy), ...seen].map((row) => row.id), ...actedOn]);
     if (held.size) ctx.request.body.set("hold", [...held].slice(0, maxHeld).join(" "));
   });
 
   // Not every browser keeps the reader's place when rows come or go above it.
   document.addEventListener("htmx:before:swap", ({ detail: { ctx } }) => {
     const rows = all("[data-hold-rows] > tr").filter(inSight);
-    ctx.places = scrollY > 0 ? rows.map((row) => [row, row.getBoundingClientRect().top]) : [];
+    const anchors = [...rows.filter(isBusy), ...rows.filter((row) => isScrolledInto(row.parentElement))];
+    ctx.places = anchors.map((row) => [row, row.getBoundingClientRect().top]);
     ctx.focusedRow = document.activeElement.closest("[data-hold-rows] > tr");
   });
 
