@@ -78,5 +78,10 @@ func (p plot) ticks(ctx context.Context) (ticks []axisTick) {
 			ticks, last = append(ticks, axisTick{x: p.x(at), label: label}), label
 		}
 	}
+	if every == day { // Dates are wide, so only every other one is printed, back from today.
+		for i := len(ticks) - 2; i >= 0; i -= 2 {
+			ticks[i].label = ""
+		}
+	}
 	return ticks
 }

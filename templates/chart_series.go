@@ -77,8 +77,8 @@ func successRate(ctx context.Context, tally health.Tally) string {
 	return t(ctx, "endpoints.charts.percent", "Value", language(ctx).Number(float64(perMille)/10))
 }
 
-func pointTime(ctx context.Context, point health.Point) string {
-	return point.Start.In(frameOf(ctx).Zone).Format(t(ctx, "endpoints.charts.day_layout") + " 15:04")
+func dayAndTime(ctx context.Context, at time.Time) string {
+	return at.In(frameOf(ctx).Zone).Format(t(ctx, "endpoints.charts.day_layout") + " 15:04")
 }
 
 func seriesHeadings(ctx context.Context) (headings []string) {
@@ -93,7 +93,7 @@ func seriesRows(ctx context.Context, series health.Series) (rows [][]string) {
 		if point.Attempts() == 0 {
 			continue
 		}
-		row := []string{pointTime(ctx, point)}
+		row := []string{dayAndTime(ctx, point.Start)}
 		for _, count := range outcomeCounts(point.Tally) {
 			row = append(row, language(ctx).Number(count))
 		}

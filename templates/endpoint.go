@@ -34,7 +34,10 @@ func endpointURL(ctx context.Context, e *endpoint.Endpoint) string {
 }
 
 func endpointPage(ctx context.Context, e EndpointRow) Page {
-	page := Page{Title: endpointName(e.Endpoint), Lead: e.Description, Section: SectionWebhooks, Badge: liveEndpointBadge(e)}
+	page := Page{Title: e.Target().Host, Lead: e.Address, Section: SectionWebhooks, Badge: liveEndpointBadge(e)}
+	if e.Description != "" {
+		page.Lead = e.Description + " · " + e.Address
+	}
 	if can(ctx, account.Admin) {
 		page.Actions = endpointActions(e.Endpoint)
 	}
@@ -42,7 +45,7 @@ func endpointPage(ctx context.Context, e EndpointRow) Page {
 }
 
 func endpointSubpage(e *endpoint.Endpoint, title string) Page {
-	parent := Crumb{Label: endpointName(e), URL: paths.Endpoint(e.Org, e.ID.String())}
+	parent := Crumb{Label: e.Target().Host, URL: paths.Endpoint(e.Org, e.ID.String())}
 	return Page{Title: title, Section: SectionWebhooks, Parents: []Crumb{parent}, Narrow: true}
 }
 

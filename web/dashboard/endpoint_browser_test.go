@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/kurier/kurier/internal/account"
 	"github.com/kurier/kurier/internal/app/apptest"
@@ -133,16 +134,18 @@ func TestEndpointPagesReadWellWithAWeekOfResults(t *testing.T) {
 	add("https://staging.acme.example/hooks", "")
 	id := failing.ID.String()
 	_, err := s.Endpoints.RotateSecret(t.Context(), account.CommandLine, failing.Ref(), false)
-	assert.NoError(t, err)
+	require.NoError(t, err)
 
 	b := browsertest.New(t, s.URL)
 	b.SignIn(owner, apptest.Password)
 	b.Tour("endpoint", paths.Endpoint("acme", id))
-	b.Click("7 days")
-	b.Click("Show the figures as a table")
-	b.WaitText("95th percentile")
-	b.Tour("endpoint-hour", paths.Endpoint("acme", id)+"?span=1h")
 	b.Tour("endpoint-week", paths.Endpoint("acme", id)+"?span=7d")
+	b.Click("1 hour")
+	b.Click("Show the figures as a table")
+	noteHistory(t, s, failing, delivery.Attempt{StartedAt: s.DB.Now(), Duration: time.Millisecond, Outcome: delivery.Outcome{StatusCode: http.StatusNotFound}})
+	b.WaitText("Every attempt is failing: 404 Not Found")
+	assert.Contains(t, b.Text("#activity details"), "No answer", "a live update leaves the table open")
+	b.Check("endpoint-hour")
 	b.Tour("endpoint-edit", paths.EditEndpoint("acme", id))
 	b.Tour("endpoint-secret", paths.EndpointSecret("acme", id))
 	b.Tour("endpoint-rotate", paths.RotateSecret("acme", id))

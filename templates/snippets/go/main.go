@@ -1,4 +1,5 @@
 // This server accepts only webhooks that are signed with WEBHOOK_SECRET.
+// In your module, first run: go get github.com/kurier/kurier/web/receiver
 package main
 
 import (
