@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	platformKey      = "the-platform-key-of-the-benchmark"
+	operatorEmail    = "operator@bench.example"
+	operatorPassword = "the password of the benchmark"
+)
+
+// kurier is a fresh installation with default settings, its private database and fsync on.
+type kurier struct {
+	*process
+	binary   string
+	dir      string
+	settings []string
+}
+
+// withKurier runs measure on a new installation that has the workload's organisations and endpoints.
+func (b *bench) withKurier(ctx context.Context, w workload, measure func(*kurier) error, extra ...string) error {
+	dir, err := os.MkdirTemp("", "kurier-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	roots := filepath.Join(dir, "sink.pem")
+	if err := os.WriteFile(roots, b.sink.certificate, 0o600); err != nil {
+		return err
+	}
+	k := &kurier{binary: b.Kurier, dir: dir, settings: append([]string{
+		"KURIER_DATA_DIR=" + dir, "KURIER_LISTEN=127.0.0.1:0", "KURIER_PLATFORM_KEY=" + platformKey,
+		"KURIER_ALLOW_NETWORKS=127.0.0.0/8", "SSL_CERT_FILE=" + roots,
+	}, extra...)}
+	if k.process, err = startProcess(ctx, k.settings, k.binary, "serve"); err != nil {
+		return err
+	}
+	defer func() { k.stop() }()
+	if err := k.addOrgs(ctx, w, b.sink); err != nil {
+		return err
+	}
+	return measure(k)
+}
+
+func (k *kurier) addOrgs(ctx context.Context, w workload, sink *sink) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(4)
+	for org := range w.orgCount() {
+		group.Go(func() error {
+			name := w.orgName(org)
+			err := k.api(ctx, http.MethodPost, "/orgs", fmt.Sprintf(`{"id":%q,"name":%[1]q,"owner_email":"owner@%[1]s.example"}`, name), nil)
+			for endpoint := 0; endpoint < max(w.endpoints, 1) && err == nil; endpoint++ {
+				target, types := sink.url+"/ok", "[]"
+				if w.receiver != nil {
+					target = w.receiver(org)
+				}
+				if w.typePerEndpoint {
+					types = fmt.Sprintf(`["%s%d"]`, eventType, endpoint)
+				}
+				err = k.api(ctx, http.MethodPost, "/orgs/"+name+"/endpoints", fmt.Sprintf(`{"url":"%s/%s","event_types":%s}`, target, name, types), nil)
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+func (k *kurier) api(ctx context.Context, method, path, body string, answer any) error {
+	return call(ctx, sharedClient, method, k.url+"/api/v1"+path, apiHeader, strings.NewReader(body), answer)
+}
+
+// run runs an admin command beside the server.
+func (k *kurier) run(ctx context.Context, input string, args ...string) error {
+	cmd := command(ctx, k.settings, k.binary, args...)
+	cmd.Stdin = strings.NewReader(input)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("kurier %s: %w: %s", args[0], err, output)
+	}
+	return nil
+}
+
+// browser is an operator who is signed in to the dashboard. It follows no redirect.
+type browser struct {
+	client *http.Client
+	url    string
+}
+
+func (k *kurier) signIn(ctx context.Context) (*browser, error) {
+	if err := k.run(ctx, operatorPassword, "user", "add", "--email", operatorEmail, "--role", "operator", "--password-stdin"); err != nil {
+		return nil, err
+	}
+	b := &browser{client: newClient(), url: k.url}
+	b.client.Jar, _ = cookiejar.New(nil) // It never fails.
+	b.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return b, b.post(ctx, "/login", url.Values{"email": {operatorEmail}, "password": {operatorPassword}})
+}
+
+func (b *browser) post(ctx context.Context, path string, form url.Values) error {
+	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
+	return call(ctx, b.client, http.MethodPost, b.url+path, header, strings.NewReader(form.Encode()), nil)
+}
+
+func logPath(org string) string { return "/orgs/" + org + "/kyc/settings/webhooks/deliveries" }
+
+// get reads a page, or a path of the API.
+func (b *browser) get(ctx context.Context, path string) error {
+	header := http.Header{}
+	if strings.HasPrefix(path, "/api/") {
+		header = apiHeader
+	}
+	return call(ctx, b.client, http.MethodGet, b.url+path, header, nil, nil)
+}
+
+func (k *kurier) encryptionKey() string {
+	key, _ := os.ReadFile(filepath.Join(k.dir, "encryption.key")) // Without it, the command that needs it says so.
+	return strings.TrimSpace(string(key))
+}
