@@ -22,6 +22,7 @@ type Event struct {
 	OrgID     string
 	RequestID string          // empty if the event is about no request
 	Sequence  int64           // the request's version on status events, else 0
+	Status    string          // the request's status on status events, "kyc.request.updated" too
 	Data      json.RawMessage // what was published
 	Body      []byte          // the whole webhook, as it was signed
 }
@@ -46,9 +47,15 @@ func decode(body []byte) (Event, error) {
 		return Event{}, fmt.Errorf("%w: it is not JSON", ErrMalformed)
 	}
 	timestamp, _ := time.Parse(time.RFC3339, envelope.Timestamp)
+	var request struct {
+		Status string `json:"status"`
+	}
+	if envelope.Sequence > 0 {
+		_ = json.Unmarshal(envelope.Data, &request) // Data of another shape has no status.
+	}
 	return Event{
 		ID: envelope.ID, Type: envelope.Type, Timestamp: timestamp, OrgID: envelope.OrgID,
-		RequestID: envelope.RequestID, Sequence: envelope.Sequence, Data: envelope.Data, Body: body,
+		RequestID: envelope.RequestID, Sequence: envelope.Sequence, Status: request.Status, Data: envelope.Data, Body: body,
 	}, nil
 }
 

@@ -7,7 +7,6 @@ import (
 	"log"
 	"net/http"
 	"os"
-	"strings"
 
 	"github.com/kurier/kurier/web/receiver"
 )
@@ -21,11 +20,10 @@ func ExampleInbox() {
 	inbox, err := receiver.NewInbox(db, receiver.InboxConfig{
 		Verifier: receiver.Verifier{Secrets: []string{os.Getenv("WEBHOOK_SECRET")}},
 		Handle: func(ctx context.Context, tx *sql.Tx, job receiver.Job) error {
-			if job.Stale || !strings.HasPrefix(job.Type, "kyc.request.") {
+			if job.Stale || job.Status == "" {
 				return nil
 			}
-			_, err := tx.ExecContext(ctx, `UPDATE users SET kyc_status = $1::json->>'status' WHERE kyc_request_id = $2`,
-				string(job.Data), job.RequestID)
+			_, err := tx.ExecContext(ctx, `UPDATE users SET kyc_status = $1 WHERE kyc_request_id = $2`, job.Status, job.RequestID)
 			return err
 		},
 	})

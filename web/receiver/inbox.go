@@ -50,7 +50,8 @@ type InboxConfig struct {
 	// Retries lists the waits between attempts; when the attempt after the last wait fails, the
 	// inbox gives up. Default 5 s, 30 s, 5 min, 1 h, 6 h. An empty list allows one attempt.
 	Retries []time.Duration
-	// Timeout bounds one attempt, and is how long the job of a killed worker waits. Default 1 min.
+	// Timeout bounds one attempt, and is how long the job of a killed or frozen worker waits.
+	// Default 1 min.
 	Timeout time.Duration
 	// Workers is the number of jobs that Run handles at once, each on one connection. Default 4.
 	// Leave the pool room for storing events too.
@@ -151,6 +152,21 @@ func (in *Inbox) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	in.wake()
+}
+
+// Add stores an event that you fetched yourself, such as a row of Kurier's catch-up feed of events.
+// It is handled once, whether its webhook came before, comes later or never does. Add checks no
+// signature, so pass only what you trust.
+func (in *Inbox) Add(ctx context.Context, body []byte) error {
+	event, err := parse(body, in.config.Verifier.Key)
+	if err != nil {
+		return err
+	}
+	if err := in.store(ctx, event); err != nil {
+		return fmt.Errorf("store an event: %w", err)
+	}
+	in.wake()
+	return nil
 }
 
 // store inserts the event, or notes that a finished one came again: Kurier's retention of it has

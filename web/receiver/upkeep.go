@@ -8,7 +8,7 @@ import (
 
 const purgeBatch = 1000
 
-// Failure is an event that the inbox gave up on. It is kept until [Inbox.Retry] gets it done.
+// Failure is an event that the inbox gave up on. It stays until [Inbox.Retry] or [Inbox.Discard].
 type Failure struct {
 	Event
 	Attempts int
@@ -49,6 +49,18 @@ func (in *Inbox) Retry(ctx context.Context, orgID, eventID string) (bool, error)
 		return false, fmt.Errorf("retry an event: %w", err)
 	}
 	in.wake()
+	return changed > 0, nil
+}
+
+// Discard marks an event that the inbox gave up on as done, without handling it, and drops its
+// body. It reports whether there was such an event.
+func (in *Inbox) Discard(ctx context.Context, orgID, eventID string) (bool, error) {
+	changed, err := in.change(ctx, `
+		UPDATE {events} SET state = 'done', body = NULL, last_error = '', touched_at = now()
+		WHERE org_id = $1 AND event_id = $2 AND state = 'gave_up'`, orgID, eventID)
+	if err != nil {
+		return false, fmt.Errorf("discard an event: %w", err)
+	}
 	return changed > 0, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math"
 	"runtime/debug"
 	"strings"
 	"sync"
@@ -96,8 +97,14 @@ func (in *Inbox) claim(ctx context.Context) (Job, error) {
 // handle holds the event's row until the commit, so no other worker can take it meanwhile. It
 // changes the row last: a copy's insert waits for a change, but not for a lock.
 func (in *Inbox) handle(ctx context.Context, tx *sql.Tx, job Job) error {
+	// If this process freezes or its machine vanishes, only the database can release the locks.
+	_, err := tx.ExecContext(ctx, fmt.Sprintf(`SET LOCAL idle_in_transaction_session_timeout = %d`,
+		min(in.config.Timeout.Milliseconds()+1, math.MaxInt32)))
+	if err != nil {
+		return err
+	}
 	var ours bool
-	err := tx.QueryRowContext(ctx, in.sql(`
+	err = tx.QueryRowContext(ctx, in.sql(`
 		SELECT state = 'pending' AND attempts = $3 FROM {events} WHERE org_id = $1 AND event_id = $2 FOR UPDATE`),
 		job.OrgID, job.ID, job.Attempt).Scan(&ours)
 	if err != nil || !ours {

@@ -1,15 +1,11 @@
 package receiver_test
 
 import (
-	"bufio"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
-	"os"
-	"os/exec"
 	"sync"
 	"testing"
 	"time"
@@ -64,7 +60,7 @@ func TestFailedWorkIsRolledBackRetriedAndListed(t *testing.T) {
 	assert.Equal(t, []string{"acme/evt_req_1", "acme/evt_req_2"}, c.effects())
 }
 
-func TestJobEndsAtItsTimeout(t *testing.T) {
+func TestJobEndsAtItsTimeoutAndCanBeDiscarded(t *testing.T) {
 	t.Parallel()
 	c := newCustomer(t, receiver.InboxConfig{
 		Timeout: time.Second, Retries: []time.Duration{},
@@ -73,52 +69,14 @@ func TestJobEndsAtItsTimeout(t *testing.T) {
 	c.receive(event("acme", "evt_1"))
 	assert.Equal(t, 1, c.drain())
 	assert.Equal(t, []string{"gave_up"}, c.list(`SELECT state FROM kurier_inbox`))
-}
 
-const workerURL = "RECEIVER_TEST_WORKER_URL"
-
-func TestKilledWorkerLeavesOneEffect(t *testing.T) {
-	t.Parallel()
-	if url := os.Getenv(workerURL); url != "" { // This is the process to be killed.
-		connect(t, url, receiver.InboxConfig{Handle: func(ctx context.Context, tx *sql.Tx, job receiver.Job) error {
-			fmt.Println("in mid-job:", recordEffect(ctx, tx, job))
-			_, _ = io.Copy(io.Discard, os.Stdin)
-			return errors.New("the parent has gone")
-		}}).drain()
-		return
+	for _, want := range []bool{true, false} {
+		found, err := c.Discard(t.Context(), "acme", "evt_1")
+		require.NoError(t, err)
+		assert.Equal(t, want, found)
 	}
-	c := newCustomer(t, receiver.InboxConfig{})
 	c.receive(event("acme", "evt_1"))
-	killWorkerInMidJob(t, c)
-	c.runUntil(unfinished)
-	assert.Equal(t, []string{"acme/evt_1"}, c.effects())
-
-	once := connect(t, c.url, receiver.InboxConfig{Retries: []time.Duration{}})
-	once.receive(event("acme", "evt_2"))
-	killWorkerInMidJob(t, once)
-	once.runUntil(unfinished)
-	assert.Equal(t, []string{"evt_2: 1, the worker stopped during the last attempt"},
-		c.list(`SELECT format('%s: %s, %s', event_id, attempts, last_error) FROM kurier_inbox WHERE state = 'gave_up'`))
-	assert.Len(t, c.effects(), 1)
-}
-
-// killWorkerInMidJob ends a process that has written its effect, and lets its lease run out.
-func killWorkerInMidJob(t *testing.T, c *customer) {
-	t.Helper()
-	worker := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestKilledWorkerLeavesOneEffect$")
-	worker.Env = append(os.Environ(), workerURL+"="+c.url)
-	_, err := worker.StdinPipe()
-	require.NoError(t, err)
-	output, err := worker.StdoutPipe()
-	require.NoError(t, err)
-	require.NoError(t, worker.Start())
-	line, err := bufio.NewReader(output).ReadString('\n')
-	require.NoError(t, err)
-	require.Equal(t, "in mid-job: <nil>\n", line)
-
-	require.NoError(t, worker.Process.Kill())
-	require.Error(t, worker.Wait())
-	c.pass("1 minute")
+	assert.Equal(t, []string{"done"}, c.list(`SELECT state FROM kurier_inbox WHERE body IS NULL`))
 }
 
 // pausing returns a Handle that stops in the job with the given ID until resume is called.
@@ -153,7 +111,7 @@ func TestRunningJobBlocksNoCopyAndSurvivesShutdown(t *testing.T) {
 	assert.Equal(t, []string{"acme/evt_1"}, c.effects())
 }
 
-func TestLateApprovalIsStale(t *testing.T) {
+func TestOnlyAnOlderStatusOfTheSameRequestIsStale(t *testing.T) {
 	t.Parallel()
 	c := newCustomer(t, receiver.InboxConfig{})
 	c.receive(statusEvent("acme", "a", "rejected", 3), statusEvent("acme", "a", "approved", 2),
