@@ -87,7 +87,7 @@ func (w writer) csv(failures []failure) []byte {
 			cause = found.Cause(w.lang)
 		}
 		_ = rows.Write(f.RequestID, f.EventID, f.Type, f.Address, diagnosis.Result(w.lang, f.Outcome), cause,
-			f.EndedAt.UTC().Format(time.RFC3339), f.ID.String())
+			f.EndedAt.UTC().Format(time.RFC3339), f.String())
 	}
 	_ = rows.Flush()
 	return file.Bytes()

@@ -38,7 +38,7 @@ func TestEachOwnerIsToldInTheirLanguage(t *testing.T) {
 	require.NoError(t, err)
 	id := f.SetStatus(t, org, "-req_1", "approved")
 
-	english := f.mail("exhausted for request -req_1")
+	english := f.mailTo(f.owner, "exhausted for request -req_1")
 	for _, part := range []string{english.Text, english.HTML} {
 		for _, want := range []string{id, "kyc.request.approved", f.receiver.URL, "503 Service Unavailable", "down or overloaded"} {
 			assert.Contains(t, part, want)
@@ -86,9 +86,9 @@ func TestTheWindowDoublesAndFallsBack(t *testing.T) {
 	f := newFixture(t, window(time.Hour))
 	f.exhaust()
 	require.Equal(t, 1, f.queued(alert.KindExhausted))
-	for digests, hours := range []time.Duration{1, 2, 4, 6, 6} {
+	for digests, hours := range []int{1, 2, 4, 6, 6} {
 		f.exhaust()
-		f.DB.Advance(hours*time.Hour - 5*time.Minute)
+		f.DB.Advance(time.Duration(hours)*time.Hour - 5*time.Minute)
 		require.Equal(t, digests, f.queued(alert.KindDigest), "before %d h are over", hours)
 		f.DB.Advance(5 * time.Minute)
 		require.Equal(t, digests+1, f.queued(alert.KindDigest), "after %d h", hours)
@@ -125,7 +125,7 @@ func TestAWindowOutlivesItsProcessAndItsEndpoint(t *testing.T) {
 	for _, peer := range peers {
 		peer.DB.Advance(10 * time.Minute)
 	}
-	assert.Contains(t, f.mail(second).Text, f.receiver.URL)
+	assert.Contains(t, f.mailTo(f.owner, second).Text, f.receiver.URL)
 	assert.Equal(t, 1, f.queued(alert.KindDigest))
 }
 

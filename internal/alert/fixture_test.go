@@ -73,19 +73,24 @@ func (f *fixture) queued(kind string) (count int) {
 	return count
 }
 
-// mail waits for the owner's mail that contains the text.
-func (f *fixture) mail(text string) inbox.Message { return f.mailTo(f.owner, text) }
+// mail does the work that is due, and returns the owner's mail that contains the text.
+func (f *fixture) mail(text string) inbox.Message {
+	f.t.Helper()
+	f.queued("")
+	require.NoError(f.t, f.Mail.SendDue(f.t.Context()))
+	return f.mailTo(f.owner, text)
+}
 
-// mailTo also checks that the mail gives nothing away.
+// mailTo leaves the work to the background, and checks that the mail gives nothing away.
 func (f *fixture) mailTo(recipient, text string) inbox.Message {
 	f.t.Helper()
 	message := f.Inbox.Wait(f.t, recipient, text)
-	whole := message.Subject + message.Text + message.HTML
+	parts := []string{message.Subject, message.Text, message.HTML}
 	for _, attachment := range message.Attachments {
-		whole += string(attachment.Data)
+		parts = append(parts, string(attachment.Data))
 	}
 	for _, hidden := range []string{"user-name", "pass-word", "token=", "query-secret", "pages", "whsec_", "<no value>"} {
-		assert.NotContains(f.t, whole, hidden)
+		assert.NotContains(f.t, strings.Join(parts, "\n"), hidden)
 	}
 	return message
 }

@@ -90,7 +90,7 @@ func (t *Tally) encode() []byte {
 	encoded := make([]byte, 0, 16)
 	for at, count := range t.counts {
 		if count > 0 {
-			encoded = binary.AppendUvarint(append(encoded, byte(at)), uint64(count)) //nolint:gosec // There are 70 positions.
+			encoded = binary.AppendUvarint(append(encoded, byte(at)), uint64(count))
 		}
 	}
 	return encoded

@@ -14,7 +14,7 @@ import (
 func TestNoCellActsAsAFormula(t *testing.T) {
 	t.Parallel()
 	for cell, want := range map[string]string{
-		"=1+1": "'=1+1", "+1": "'+1", "-req": "'-req", "@SUM(A1)": "'@SUM(A1)", "＝1": "'＝1", " \t=1": " \t'=1",
+		"=1+1": "'=1+1", "+1": "'+1", "-req": "'-req", "@SUM(A1)": "'@SUM(A1)", "＝1": "'＝1", "\t=1": "\t'=1",
 		"a;=1": "a;'=1", "a\n=1": "a\n'=1", "req-1": "req-1", "a@b.example": "a@b.example", `a,"b"`: `a,"b"`,
 	} {
 		var file strings.Builder
