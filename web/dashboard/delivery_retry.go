@@ -63,8 +63,11 @@ func retryNow(v *visit) error {
 }
 
 // afterRetry returns where the result shows: the log that the person came from, with the row kept
-// in sight, or else the delivery's page.
+// in sight, or its request's page, or else the delivery's page.
 func afterRetry(d *delivery.Delivery, next string) string {
+	if d.RequestID != "" && next == paths.Request(d.Org, d.RequestID) {
+		return next
+	}
 	log, err := url.Parse(next)
 	if err != nil || log.Path != paths.Deliveries(d.Org) {
 		return paths.Delivery(d.Org, d.String())
