@@ -1,6 +1,7 @@
 package main
 
 import (
+	"flag"
 	"net/http"
 	"net/url"
 	"testing"
@@ -15,6 +16,8 @@ import (
 const testPassword = "correct horse battery"
 
 func TestMain(m *testing.M) {
+	// The long tests wait for leases and retries, so more can run at once than there are cores.
+	_ = flag.Set("test.parallel", "4") // The command line is parsed later, and wins.
 	defer kuriertest.RemoveBinary()
 	defer browsertest.Stop()
 	m.Run()

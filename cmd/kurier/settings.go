@@ -30,6 +30,7 @@ type settings struct {
 	DatabaseURL   string `env:"KURIER_DATABASE_URL" placeholder:"URL" help:"A PostgreSQL to use. Default: a private one in the data folder."`
 	DataDir       string `env:"KURIER_DATA_DIR" placeholder:"DIR" help:"The folder of the private database. Default: the user's data folder; /var/lib/kurier for root."`
 	EncryptionKey string `env:"KURIER_ENCRYPTION_KEY" placeholder:"KEY" help:"Base64 of 32 bytes. Required with a database URL; otherwise generated into the data folder."`
+	PreviousKey   string `env:"KURIER_PREVIOUS_ENCRYPTION_KEY" name:"previous-encryption-key" placeholder:"KEY" help:"The key before that one, during a rotation."`
 	PlatformKey   string `env:"KURIER_PLATFORM_KEY" placeholder:"KEY" help:"A platform key of 32 characters or more, beside those made in the dashboard."`
 
 	SMTPURL    string `env:"KURIER_SMTP_URL" name:"smtp-url" placeholder:"URL" help:"smtp://user:pass@host:587 or smtps://…. With none, mail waits in the queue."`
@@ -124,7 +125,7 @@ func parseDuration(text string, least, most time.Duration) (time.Duration, error
 	if number, inDays := strings.CutSuffix(compact, "d"); inDays {
 		var days uint64
 		days, err = strconv.ParseUint(number, 10, 16)
-		duration = time.Duration(days) * day //nolint:gosec // It has 16 bits.
+		duration = time.Duration(days) * day
 	}
 	if err != nil {
 		return 0, fmt.Errorf("%q is not a duration such as 30s, 10m, 12h or 90d", text)

@@ -11,7 +11,7 @@ var version string
 
 type versionCommand struct{}
 
-func (versionCommand) Run() error {
+func (versionCommand) Run() error { //nolint:unparam // kong needs this signature.
 	fmt.Printf("kurier %s (%s, %s/%s)\n", buildVersion(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 	return nil
 }

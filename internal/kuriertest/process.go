@@ -18,6 +18,8 @@ import (
 // Patience is how long a test waits for something that should happen at once.
 const Patience = time.Minute
 
+const shownLines = 60
+
 // Process is one run of the binary. Its test's end stops it, and prints its output if the test failed.
 type Process struct {
 	t       testing.TB
@@ -51,7 +53,8 @@ func Start(t testing.TB, settings Settings, stdin string, args ...string) *Proce
 			p.Kill()
 		}
 		if t.Failed() {
-			t.Logf("output of kurier %s:\n%s", args, p.Output())
+			lines := strings.Split(p.Output(), "\n")
+			t.Logf("last output of kurier %s:\n%s", args, strings.Join(lines[max(len(lines)-shownLines, 0):], "\n"))
 		}
 	})
 	return p

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kurier/kurier/internal/i18n"
 	"github.com/kurier/kurier/internal/mail/inbox"
 )
 
@@ -22,8 +23,10 @@ func emailID(message inbox.Message) string {
 
 func emailPath(message inbox.Message) string { return "/emails/" + emailID(message) }
 
+// isExhaustion goes by the status's name in the subject, in whichever language the owner has chosen.
 func isExhaustion(message inbox.Message) bool {
-	return message.To == owner.email && strings.Contains(message.Subject, "exhausted")
+	word := i18n.Language(message.Header.Get("Content-Language")).T("shell.status.exhausted")
+	return message.To == owner.email && strings.Contains(message.Subject, strings.ToLower(word))
 }
 
 func firstExhaustion(messages []inbox.Message) (inbox.Message, bool) {

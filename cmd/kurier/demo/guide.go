@@ -102,7 +102,8 @@ func (d *demo) signIn(w http.ResponseWriter, r *http.Request) {
 	// If the visitor has changed the password, there is no cookie, and the dashboard asks for it.
 	w.Header()["Set-Cookie"] = response.Header["Set-Cookie"]
 	d.signedIn.Store(true)
-	http.Redirect(w, r, d.dashboardURL(cmp.Or(account.LocalPath(r.PostFormValue("next")), paths.Home)), http.StatusSeeOther)
+	next := cmp.Or(account.LocalPath(r.PostFormValue("next")), paths.Home)
+	http.Redirect(w, r, d.dashboardURL(next), http.StatusSeeOther) //nolint:gosec // It is a path of the dashboard.
 }
 
 // home is the page at which the person starts.

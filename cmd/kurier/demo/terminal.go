@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/kurier/kurier/templates/paths"
 )
@@ -27,12 +28,16 @@ Approve a request yourself:
 
 No email leaves this machine. Ctrl-C stops the demo and removes its data.
 `, d.guideURL, d.dashboardURL(paths.Deliveries(acme.id)), owner.email, d.password,
-		admin.email, viewer.email, operator.email, d.app.PlatformKey, d.curl())
+		admin.email, viewer.email, operator.email, d.app.PlatformKey, strings.Join(d.curlApprove(), " "))
 }
 
-func (d *demo) curl() string {
-	return fmt.Sprintf(`curl -X PUT %s/orgs/%s/kyc/requests/req_mine -H 'Authorization: Bearer %s' -H 'Content-Type: application/json' -d '{"status":"approved"}'`,
-		d.apiURL(), acme.id, d.app.PlatformKey)
+// curl returns the parts of a command that calls a path of Acme's in the API.
+func (d *demo) curl(path string, options ...string) []string {
+	return append([]string{"curl '" + d.apiURL() + "/orgs/" + acme.id + path + "'", "-H 'Authorization: Bearer " + d.app.PlatformKey + "'"}, options...)
+}
+
+func (d *demo) curlApprove() []string {
+	return d.curl("/kyc/requests/req_mine", "-H 'Content-Type: application/json'", `-X PUT -d '{"status":"approved"}'`)
 }
 
 // announceExhaustion waits for the owner's first email about an exhausted delivery.
