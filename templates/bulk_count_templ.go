@@ -616,7 +616,7 @@ func bulkScopeFacts(scope BulkScope) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			}
-			templ_7745c5c3_Err = bulkFact(t(ctx, "log.column.status"), bulkChoices(ctx, "shell.status.", filter.Statuses)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = bulkFact(t(ctx, "log.bulk.status_before"), bulkChoices(ctx, "shell.status.", filter.Statuses)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

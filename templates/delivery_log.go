@@ -40,12 +40,14 @@ type DeliveryTrouble struct {
 	Example   *delivery.Delivery
 	Diagnosis diagnosis.Diagnosis
 	Recovered bool // the endpoint has accepted a webhook since
+	Changed   bool // its settings were saved since
 }
 
 // TroubleOf explains a delivery that waits for a cure.
 func TroubleOf(d *delivery.Delivery) (DeliveryTrouble, bool) {
 	cause, failed := diagnosis.Of(d.Outcome)
-	return DeliveryTrouble{Example: d, Diagnosis: cause}, failed && d.AttemptCount > 0 && (d.CanRetry() || d.Status == delivery.Held)
+	attempted := d.AttemptCount > 0 && d.LastAttemptAt != nil
+	return DeliveryTrouble{Example: d, Diagnosis: cause}, failed && attempted && (d.CanRetry() || d.Status == delivery.Held)
 }
 
 // OnlyUndelivered reports whether the view is of failed or exhausted deliveries alone.

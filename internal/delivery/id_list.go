@@ -104,9 +104,8 @@ func (s *Store) Unmatched(ctx context.Context, org string, words []string) (unma
 		wanted.Text(word).Int(int64(id.EventSeq)).Int(int64(id.Endpoint))
 	}
 	byEvent := func(column string) string {
-		return `(SELECT true FROM kurier.events e,
-			LATERAL (SELECT FROM kurier.deliveries WHERE (org_id, event_seq) = ($4, e.seq) LIMIT 1) d
-			WHERE e.org_id = $4 AND e.` + column + ` = w.word LIMIT 1)`
+		return `(SELECT true FROM (SELECT seq FROM kurier.events WHERE org_id = $4 AND ` + column + ` = w.word OFFSET 0) e,
+			LATERAL (SELECT FROM kurier.deliveries WHERE (org_id, event_seq) = ($4, e.seq) OFFSET 0) d LIMIT 1)`
 	}
 	err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) error {
 		return tx.SelectContext(ctx, &unmatched, `

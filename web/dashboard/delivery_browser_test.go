@@ -59,7 +59,7 @@ func TestFromTheAlertToTheMendedOutageInChromium(t *testing.T) {
 	b.WaitText("Sending…")
 	assert.NotContains(t, b.Text(row), "Delivered")
 	answers <- http.StatusOK
-	b.WaitText("Retry all 3 undelivered")
+	b.WaitText("Needs attention 3")
 	b.WaitFor(fmt.Sprintf(`document.querySelector(%q).matches(":focus-within:has(.badge.success)")`, row))
 	assert.Contains(t, b.Text(row), "Delivered")
 
@@ -69,6 +69,7 @@ func TestFromTheAlertToTheMendedOutageInChromium(t *testing.T) {
 	b.Click("Retry 2 deliveries")
 	answers <- http.StatusOK
 	b.WaitText("1 of 2 attempted")
+	b.Check("bulk-running")
 	answers <- http.StatusOK
 	b.WaitText("All 2 deliveries have arrived.")
 	b.WaitText("1 superseded delivery is left out")
@@ -101,9 +102,10 @@ func TestABusyLogKeepsItsRowsAndTakesAPastedListInChromium(t *testing.T) {
 	b.WaitText("1 ID matches no delivery")
 	b.Tour("log-search", b.Location())
 
+	b.Tour("log-refused", acmeLog+"?from=soon&status=failed")
 	b.Open(acmeLog)
 	b.ClickInRow(waiting.RequestID, "Select")
-	b.Fill("q", "")
+	b.Fill("q", "") // takes the focus away, so that the tick alone holds the row
 	for range 50 {
 		o.Publish(t, "acme")
 	}

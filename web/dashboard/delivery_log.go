@@ -10,8 +10,6 @@ import (
 
 	"github.com/kurier/kurier/internal/account"
 	"github.com/kurier/kurier/internal/delivery"
-	"github.com/kurier/kurier/internal/diagnosis"
-	"github.com/kurier/kurier/internal/endpoint"
 	"github.com/kurier/kurier/internal/problem"
 	"github.com/kurier/kurier/templates"
 	"github.com/kurier/kurier/templates/paths"
@@ -20,7 +18,6 @@ import (
 const (
 	logPageSize = 50
 	maxKeptRows = 200
-	maxTroubles = 3
 	// recentBulks is how far back to look for a bulk retry that still runs, or that was just started.
 	recentBulks = 10
 )
@@ -132,39 +129,6 @@ func (v *visit) readLogSummary(log *templates.DeliveryLog) (err error) {
 		}
 	}
 	return nil
-}
-
-// commonTroubles groups the rows by endpoint and cause, and returns the largest groups.
-func commonTroubles(rows []delivery.Delivery) (troubles []templates.DeliveryTrouble) {
-	type group struct {
-		to    endpoint.ID
-		cause diagnosis.Diagnosis
-	}
-	sizes := map[group]int{}
-	groupOf := func(trouble templates.DeliveryTrouble) group {
-		return group{trouble.Example.Endpoint, trouble.Diagnosis}
-	}
-	for i := range rows {
-		trouble, found := templates.TroubleOf(&rows[i])
-		if !found {
-			continue
-		}
-		if sizes[groupOf(trouble)]++; sizes[groupOf(trouble)] == 1 {
-			troubles = append(troubles, trouble)
-		}
-	}
-	slices.SortStableFunc(troubles, func(a, b templates.DeliveryTrouble) int { return sizes[groupOf(b)] - sizes[groupOf(a)] })
-	return troubles[:min(len(troubles), maxTroubles)]
-}
-
-// checkRecovery finds out whether the endpoint's newest delivered event arrived after the failure.
-func (v *visit) checkRecovery(trouble *templates.DeliveryTrouble) error {
-	failed := trouble.Example
-	filter := delivery.Filter{Statuses: []delivery.Status{delivery.Delivered}, Endpoints: []endpoint.ID{failed.Endpoint}}
-	rows, _, err := v.app.Deliveries.List(v.ctx, v.org.ID, filter, delivery.Page{Limit: 1})
-	trouble.Recovered = len(rows) > 0 && rows[0].DeliveredAt != nil && failed.LastAttemptAt != nil &&
-		rows[0].DeliveredAt.After(*failed.LastAttemptAt)
-	return err
 }
 
 // logQuery returns the request's fields that make up a filter, with a long list still by reference.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kurier/kurier/internal/account"
 	"github.com/kurier/kurier/internal/delivery"
+	"github.com/kurier/kurier/internal/endpoint"
 	"github.com/kurier/kurier/templates/paths"
 )
 
@@ -47,6 +48,9 @@ func TestTheLogPagesFiltersAndExplains(t *testing.T) {
 	assert.Len(t, logRows(second), 10)
 	assert.NotContains(t, logRows(first), logRows(second)[0])
 
+	assert.NotContains(t, first.text, "edited after this failure")
+	o.ChangeEndpoint(t, o.endpoint, endpoint.Change{URL: &o.receiver.URL})
+	assert.Contains(t, o.admin.get(alertLink).text, "edited after this failure")
 	o.receiver.Answer(http.StatusOK)
 	o.Await(t, "acme", o.SetStatus(t, "acme", "req_1", "approved"), delivery.Delivered, 1)
 	assert.Contains(t, o.admin.get(alertLink).text, "has accepted a webhook since")

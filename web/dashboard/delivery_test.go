@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kurier/kurier/internal/account"
+	"github.com/kurier/kurier/internal/app"
 	"github.com/kurier/kurier/internal/app/apptest"
 	"github.com/kurier/kurier/internal/delivery"
 	"github.com/kurier/kurier/internal/endpoint"
@@ -38,7 +39,8 @@ type outage struct {
 
 func startOutage(t *testing.T, options ...apptest.Option) *outage {
 	t.Helper()
-	s := apptest.Start(t, append([]apptest.Option{apptest.Schedule(time.Hour, 24*time.Hour)}, options...)...)
+	patient := func(config *app.Config) { config.Sending.Timeout = time.Minute } // for answers that a test holds back
+	s := apptest.Start(t, append([]apptest.Option{apptest.Schedule(time.Hour, 24*time.Hour), patient}, options...)...)
 	s.AddOrg(t, "acme")
 	receiver := apptest.NewReceiver(t, http.StatusServiceUnavailable)
 	return &outage{
