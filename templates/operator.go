@@ -54,13 +54,13 @@ func age(ctx context.Context, d time.Duration) string {
 	case d <= 0:
 		return "–"
 	case d < 2*time.Minute:
-		return t(ctx, "operator.age.seconds", "Count", int(d/time.Second))
+		return t(ctx, "operator.age.seconds", "Number", int(d/time.Second))
 	case d < 2*time.Hour:
-		return t(ctx, "operator.age.minutes", "Count", int(d/time.Minute))
+		return t(ctx, "operator.age.minutes", "Number", int(d/time.Minute))
 	case d < 2*day:
-		return t(ctx, "operator.age.hours", "Count", int(d/time.Hour))
+		return t(ctx, "operator.age.hours", "Number", int(d/time.Hour))
 	default:
-		return t(ctx, "operator.age.days", "Count", int(d/day))
+		return t(ctx, "operator.age.days", "Number", int(d/day))
 	}
 }
 
