@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -9,6 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -23,6 +26,32 @@ func clickInSameTab(b *browsertest.Browser, guide, words string) {
 	b.Open(guide)
 	browsertest.Eval[bool](b, `addEventListener("submit", ({target}) => target.removeAttribute("target"), true), true`)
 	b.Click(words)
+}
+
+// clickInEmail clicks the email's button, and returns the title of the tab that opens under the given URL.
+func clickInEmail(t *testing.T, b *browsertest.Browser, urlPrefix string) (title string) {
+	t.Helper()
+	point := browsertest.Eval[[2]float64](b, `{
+		const link = frames[0].document.links[0];
+		link.scrollIntoView({block: "center"});
+		const [frame, box] = [document.querySelector("iframe"), link].map((element) => element.getBoundingClientRect());
+		[frame.x + box.x + box.width / 2, frame.y + box.y + box.height / 2];
+	}`)
+	b.Do(chromedp.MouseClickXY(point[0], point[1]), chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
+		kuriertest.Eventually(t, func(c *assert.CollectT) {
+			tabs, err := chromedp.Targets(ctx)
+			require.NoError(c, err)
+			for _, tab := range tabs {
+				if strings.HasPrefix(tab.URL, urlPrefix) && strings.HasSuffix(tab.Title, "Kurier") {
+					title = tab.Title
+				}
+			}
+			assert.NotEmpty(c, title, "a new tab")
+		})
+		_, err := chromedp.Call(ctx, page.BringToFront, struct{}{}) // A hidden guide would not update itself.
+		return err
+	}))
+	return title
 }
 
 func TestDemoKeepsItsPromiseAndTouchesNothingReal(t *testing.T) {
@@ -54,8 +83,8 @@ func TestDemoKeepsItsPromiseAndTouchesNothingReal(t *testing.T) {
 	})
 	b.Click("Open the email")
 	b.WaitFor(`frames[0].document.body.innerText.includes("req_")`)
-	assert.True(t, strings.HasPrefix(browsertest.Eval[string](b, `frames[0].document.links[0].href`), dashboard+"/orgs/acme/"))
 	b.Check("demo-email")
+	assert.Contains(t, clickInEmail(t, b, dashboard+"/orgs/acme/"), "Delivery log")
 	b.Click("Back to the tour")
 	b.Click("Mend the receiver")
 	b.WaitGone("Down: answers 503")
