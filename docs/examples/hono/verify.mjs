@@ -1,0 +1,1 @@
+../../../templates/snippets/verify.mjs

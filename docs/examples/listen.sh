@@ -1,0 +1,1 @@
+kurier listen --secret "$WEBHOOK_SECRET" --drop --times 1
