@@ -26,7 +26,7 @@ type listenCommand struct {
 	Secret     []string      `env:"KURIER_LISTEN_SECRET" placeholder:"whsec_…" help:"The endpoint's secret; give both during a rotation. With none, nothing is verified."`
 	Status     int           `default:"200" env:"KURIER_LISTEN_STATUS" help:"The status to answer with, 200 to 599."`
 	Delay      time.Duration `env:"KURIER_LISTEN_DELAY" placeholder:"12s" help:"Wait this long before answering."`
-	RetryAfter string        `env:"KURIER_LISTEN_RETRY_AFTER" placeholder:"120" help:"Answer with this Retry-After header: seconds or an HTTP date."`
+	RetryAfter string        `env:"KURIER_LISTEN_RETRY_AFTER" placeholder:"120" help:"With a failing --status, send this Retry-After header: seconds or an HTTP date."`
 	Drop       bool          `env:"KURIER_LISTEN_DROP" help:"Process the webhook, then drop the connection without an answer."`
 	Times      int           `env:"KURIER_LISTEN_TIMES" placeholder:"N" help:"Misbehave for the first N webhooks only, then answer 200 at once."`
 }
@@ -68,6 +68,8 @@ func (c *listenCommand) handler(out io.Writer) (*listenHandler, error) {
 		return nil, errors.New("--times: cannot be negative")
 	case !httpguts.ValidHeaderFieldValue(c.RetryAfter):
 		return nil, errors.New("--retry-after: a header cannot hold control characters")
+	case c.RetryAfter != "" && c.Status < 300:
+		return nil, errors.New("--retry-after: it counts only on a failed answer, so add --status 429")
 	}
 	for _, secret := range c.Secret {
 		if _, err := signing.ParseSecret(secret); err != nil {

@@ -99,7 +99,7 @@ func TestListenPrintsNoControlCharacters(t *testing.T) {
 
 func TestListenNamesABadFlag(t *testing.T) {
 	t.Parallel()
-	for _, arg := range []string{"--status=101", "--delay=-1s", "--times=-1", "--retry-after=1\n2", "--secret=hunter2", "--address=nowhere"} {
+	for _, arg := range []string{"--status=101", "--delay=-1s", "--times=-1", "--retry-after=1\n2", "--retry-after=120", "--secret=hunter2", "--address=nowhere"} {
 		err := parseListen(t, "--address=127.0.0.1:0", arg).run(t.Context(), io.Discard)
 		flag, _, _ := strings.Cut(arg, "=")
 		require.ErrorContains(t, err, flag+": ")
