@@ -78,6 +78,6 @@ func downloadPayload(v *visit) error {
 	}
 	v.w.Header().Set("Content-Type", "application/json")
 	v.w.Header().Set("Content-Disposition", `attachment; filename="`+d.String()+`.json"`)
-	_, _ = v.w.Write(payload) // If the browser has gone, there is no one to tell.
+	_, _ = v.w.Write(payload) //nolint:gosec // JSON, sent as a download. A browser that has gone cannot be told.
 	return nil
 }

@@ -36,8 +36,6 @@ var deliveryRoutes = []Route{
 	{post, paths.CancelBulk(anyOrg, "{id}"), account.Admin, cancelBulk},
 }
 
-var undeliveredStatuses = []delivery.Status{delivery.Failed, delivery.Exhausted}
-
 func showLog(v *visit) error {
 	filter, typed, err := v.logFilter()
 	if err != nil {
