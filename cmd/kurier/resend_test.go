@@ -55,7 +55,7 @@ func TestResendBesideAServerAndWithoutOne(t *testing.T) {
 
 	server.Stop()
 	output = resend("", "--from", "2020-01-01", "--to", time.Now().AddDate(0, 0, 2).Format(time.DateOnly))
-	assert.Contains(t, output, "JST was assumed")
+	assert.Contains(t, output, "Asia/Tokyo was assumed")
 	assert.Contains(t, output, "Queued 1,002 deliveries.")
 	assert.Contains(t, output, "wait for `kurier serve`")
 	server = kuriertest.Serve(t, settings)

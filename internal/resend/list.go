@@ -14,7 +14,7 @@ import (
 const (
 	// MaxIDs is how many request IDs one resend may name.
 	MaxIDs = delivery.MaxIDs
-	// EveryColumn, given as the column, says that each value of a list is an ID.
+	// EveryColumn is given as the column to say that each value of a list is an ID.
 	EveryColumn = "all"
 )
 

@@ -111,7 +111,7 @@ func (v *visit) resendList() (resend.List, error) {
 	file, _, err := v.r.FormFile("file")
 	switch {
 	case err != nil && !pasted:
-		return resend.List{}, nil //nolint:nilerr // No file was sent.
+		return resend.List{}, nil
 	case err != nil:
 		return resend.ReadList(strings.NewReader(v.field("ids")), v.field("column"))
 	}
