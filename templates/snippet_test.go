@@ -1,6 +1,6 @@
-//go:build interpreters
+//go:build faults
 
-// These tests need node and python3: go test -tags interpreters ./templates
+// These tests need node and python3.
 
 package templates_test
 
