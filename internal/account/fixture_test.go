@@ -16,6 +16,7 @@ import (
 	"github.com/kurier/kurier/internal/postgres"
 	"github.com/kurier/kurier/internal/postgres/pgtest"
 	"github.com/kurier/kurier/internal/problem"
+	"github.com/kurier/kurier/internal/secret"
 )
 
 const (
@@ -44,7 +45,9 @@ type fixture struct {
 func setUp(t *testing.T) *fixture {
 	t.Helper()
 	f := &fixture{t: t, db: pgtest.Open(t), smtp: mailtest.Start(t)}
-	f.Store = account.NewStore(f.db, publicURL+"/", platformKey)
+	box, err := secret.NewBox(secret.NewKey())
+	require.NoError(t, err)
+	f.Store = account.NewStore(f.db, box, publicURL+"/", platformKey)
 	server, err := mail.ParseSMTPURL(f.smtp.URL())
 	require.NoError(t, err)
 	f.sender, err = mail.NewSender(f.db, server, "", f.MintLink)

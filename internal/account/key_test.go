@@ -15,7 +15,7 @@ import (
 func TestAKeyFromCreationToRevocation(t *testing.T) {
 	t.Parallel()
 	f, ctx := setUp(t), t.Context()
-	otherProcess := account.NewStore(f.db, publicURL, "")
+	otherProcess := account.NewStore(f.db, nil, publicURL, "")
 	created, token, err := f.CreateKey(ctx, cli, "acme", "backend", []account.Scope{" Manage"})
 	require.NoError(t, err)
 	assert.Equal(t, "kur_org_…"+token[len(token)-4:], created.Hint)
@@ -54,7 +54,7 @@ func TestPlatformKeys(t *testing.T) {
 		assert.True(t, key.IsPlatform() && key.Manage)
 	}
 	for _, token := range []string{"", platformKey, made + "x", "kur_org_\x00"} {
-		_, err := account.NewStore(f.db, publicURL, "").Authenticate(ctx, token)
+		_, err := account.NewStore(f.db, nil, publicURL, "").Authenticate(ctx, token)
 		require.ErrorIs(t, err, account.ErrBadKey)
 	}
 }

@@ -14,7 +14,11 @@ import (
 	"github.com/kurier/kurier/internal/problem"
 )
 
-const maxNextLength = 4096
+const (
+	maxNextLength = 4096
+	// linkRequestTime is the least that a request for a link takes, which hides the work of queueing a mail.
+	linkRequestTime = 50 * time.Millisecond
+)
 
 // FirstOperatorLink returns a link that creates the first operator, or "" once there is one.
 func (s *Store) FirstOperatorLink(ctx context.Context) (url string, err error) {
@@ -100,6 +104,7 @@ func (s *Store) mailRequestedLink(ctx context.Context, kind LinkKind, request Li
 	if err != nil {
 		return err
 	}
+	defer func(start time.Time) { time.Sleep(linkRequestTime - time.Since(start)) }(time.Now())
 	return s.db.Tx(ctx, func(tx *sqlx.Tx) error {
 		if err := s.countLinkMail(ctx, tx, email, request.Client); err != nil {
 			return err

@@ -111,7 +111,6 @@ func (s *Store) joinAsGuest(ctx context.Context, tx *sqlx.Tx, link Link, answers
 var linkActions = map[LinkKind]string{
 	FirstOperator: "user.first_operator",
 	Invitation:    "member.joined",
-	PasswordReset: "user.password_changed",
 }
 
 // enterAsUser serves the links that only the address's holder or the server's console can have seen.
@@ -119,15 +118,10 @@ func (s *Store) enterAsUser(ctx context.Context, tx *sqlx.Tx, link Link, answers
 	if err := s.putUser(ctx, tx, answers.email, answers.name, link.Kind == FirstOperator); err != nil {
 		return Session{}, err
 	}
-	if answers.passwordHash != "" {
-		if err := setPassword(ctx, tx, answers.email, answers.passwordHash); err != nil {
-			return Session{}, err
-		}
-	}
 	if action, audited := linkActions[link.Kind]; audited {
 		if err := s.audit(ctx, tx, link.Org, Actor{Kind: ByUser, Name: answers.email}, action, answers.email, string(link.Role)); err != nil {
 			return Session{}, err
 		}
 	}
-	return s.startSession(ctx, tx, sessionRow{Kind: UserSession, Email: answers.email})
+	return s.admitUser(ctx, tx, answers.email, answers.passwordHash)
 }

@@ -24,6 +24,7 @@ type Member struct {
 	Role      Role       `db:"role"`
 	InvitedAt time.Time  `db:"created_at"`
 	JoinedAt  *time.Time `db:"joined_at"` // nil while they are only invited
+	TwoStep   bool       `db:"two_step"`
 }
 
 // Members lists an organisation's members by address.
@@ -33,7 +34,7 @@ func (s *Store) Members(ctx context.Context, org string) ([]Member, error) {
 	}
 	var members []Member
 	err := s.db.SelectContext(ctx, &members, `
-		SELECT m.email, coalesce(u.name, m.guest_name) AS name, m.role, m.created_at, m.joined_at
+		SELECT m.email, coalesce(u.name, m.guest_name) AS name, m.role, m.created_at, m.joined_at, u.totp_secret IS NOT NULL AS two_step
 		FROM kurier.members m LEFT JOIN kurier.users u ON u.email = m.email AND m.joined_at IS NOT NULL
 		WHERE m.org_id = $1 ORDER BY m.email`, org)
 	if err != nil {

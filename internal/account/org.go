@@ -17,13 +17,14 @@ import (
 
 // Org is one of the platform's customers.
 type Org struct {
-	ID        string        `db:"id"`
-	Name      string        `db:"name"`
-	Language  i18n.Language `db:"language"`
-	CreatedAt time.Time     `db:"created_at"`
+	ID             string        `db:"id"`
+	Name           string        `db:"name"`
+	Language       i18n.Language `db:"language"`
+	CreatedAt      time.Time     `db:"created_at"`
+	RequireTwoStep bool          `db:"require_two_step"`
 }
 
-const selectOrgs = `SELECT id, name, language, created_at FROM kurier.orgs WHERE deleted_at IS NULL `
+const selectOrgs = `SELECT id, name, language, created_at, require_two_step FROM kurier.orgs WHERE deleted_at IS NULL `
 
 // NewOrg is an organisation as typed.
 type NewOrg struct {
@@ -120,8 +121,9 @@ func (s *Store) Orgs(ctx context.Context, search string, page Page) (orgs []Org,
 
 // OrgChange holds what an edit sets. A nil field stays as it is.
 type OrgChange struct {
-	Name     *string
-	Language *string
+	Name           *string
+	Language       *string
+	RequireTwoStep *bool
 }
 
 func (o *Org) apply(change OrgChange) (err error) {
@@ -137,6 +139,9 @@ func (o *Org) apply(change OrgChange) (err error) {
 		}
 		o.Language = language.Or(o.Language)
 	}
+	if change.RequireTwoStep != nil {
+		o.RequireTwoStep = *change.RequireTwoStep
+	}
 	return nil
 }
 
@@ -150,13 +155,30 @@ func (s *Store) UpdateOrg(ctx context.Context, actor Actor, id string, change Or
 		if err := org.apply(change); err != nil || org == stored {
 			return err
 		}
-		err := exec(ctx, tx, "edit organisation", `UPDATE kurier.orgs SET name = $2, language = $3 WHERE id = $1`, id, org.Name, org.Language)
+		err := exec(ctx, tx, "edit organisation", `UPDATE kurier.orgs SET name = $2, language = $3, require_two_step = $4 WHERE id = $1`,
+			id, org.Name, org.Language, org.RequireTwoStep)
 		if err != nil {
 			return err
 		}
-		return s.audit(ctx, tx, id, actor, "org.updated", org.Name, string(org.Language))
+		return s.auditOrgChange(ctx, tx, actor, stored, org)
 	})
 	return org, err
+}
+
+func (s *Store) auditOrgChange(ctx context.Context, tx *sqlx.Tx, actor Actor, before, after Org) error {
+	if before.Name != after.Name || before.Language != after.Language {
+		if err := s.audit(ctx, tx, after.ID, actor, "org.updated", after.Name, string(after.Language)); err != nil {
+			return err
+		}
+	}
+	switch after.RequireTwoStep {
+	case before.RequireTwoStep:
+		return nil
+	case true:
+		return s.audit(ctx, tx, after.ID, actor, "org.two_step_required", after.Name, "")
+	default:
+		return s.audit(ctx, tx, after.ID, actor, "org.two_step_optional", after.Name, "")
+	}
 }
 
 // DeleteOrg ends an organisation's keys, memberships and links at once. Its row stays as a

@@ -55,7 +55,7 @@ func (s *Store) ChangePassword(ctx context.Context, visitor Visitor, current, pa
 		if len(guestIn) > 0 {
 			session, err = s.setGuestPassword(ctx, tx, visitor.Email, guestIn, hash)
 		} else if err = setPassword(ctx, tx, visitor.Email, hash); err == nil {
-			session, err = s.startUserSession(ctx, tx, visitor.Email)
+			session, err = s.startUserSession(ctx, tx, visitor.Email, "")
 		}
 		if err != nil {
 			return err
@@ -63,7 +63,15 @@ func (s *Store) ChangePassword(ctx context.Context, visitor Visitor, current, pa
 		return s.audit(ctx, tx, Platform, visitor.Actor(), "user.password_changed", visitor.Email, "")
 	}
 	if visitor.Kind == UserSession && !visitor.HasPassword {
-		err = s.db.Tx(ctx, func(tx *sqlx.Tx) error { return change(tx, nil) })
+		err = s.db.Tx(ctx, func(tx *sqlx.Tx) error {
+			// Had a password been set meanwhile, this session would have ended.
+			err := getOr(ctx, tx, ErrSignedOut, "lock user", new(bool),
+				`SELECT true FROM kurier.users WHERE email = $1 AND password_hash = '' FOR NO KEY UPDATE`, visitor.Email)
+			if err != nil {
+				return err
+			}
+			return change(tx, nil)
+		})
 	} else {
 		err = s.withPassword(ctx, visitor.Email, current, client, change)
 	}
@@ -91,6 +99,7 @@ func (s *Store) SignOutElsewhere(ctx context.Context, visitor Visitor) error {
 	}
 	return s.db.Tx(ctx, func(tx *sqlx.Tx) error {
 		err := exec(ctx, tx, "end sessions", `
+			WITH challenges AS (DELETE FROM kurier.challenges WHERE email = $1 AND $2 = 'user')
 			DELETE FROM kurier.sessions
 			WHERE email = $1 AND kind = $2 AND token_hash <> $3 AND (kind = 'user' OR org_ids && $4::text[])`,
 			visitor.Email, visitor.Kind, visitor.tokenHash, visitor.orgIDs())

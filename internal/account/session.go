@@ -41,6 +41,8 @@ type Session struct {
 	Token     string // for the cookie; only its hash is stored
 	ExpiresAt time.Time
 	Next      string // the local path that a link leads on to, if any
+	// NeedsCode says that the token opens nothing yet, and is for [Store.AnswerChallenge].
+	NeedsCode bool
 }
 
 type sessionRow struct {
@@ -54,21 +56,24 @@ type sessionRow struct {
 
 // Visitor is who is behind a session, with the rights that they have right now.
 type Visitor struct {
-	Kind        SessionKind   `db:"kind"`
-	Email       string        `db:"email"` // may be empty in a portal session
-	Name        string        `db:"name"`
-	Language    i18n.Language `db:"language"` // empty unless they chose one
-	Operator    bool          `db:"operator"`
-	HasPassword bool          `db:"has_password"`
-	Orgs        []Membership  `db:"-"` // by name; of an operator, only those that they are a member of
-	tokenHash   []byte
+	Kind          SessionKind   `db:"kind"`
+	Email         string        `db:"email"` // may be empty in a portal session
+	Name          string        `db:"name"`
+	Language      i18n.Language `db:"language"` // empty unless they chose one
+	Operator      bool          `db:"operator"`
+	HasPassword   bool          `db:"has_password"`
+	TwoStep       bool          `db:"two_step"`
+	RecoveryCodes int           `db:"recovery_codes"` // how many are unused
+	Orgs          []Membership  `db:"-"`              // by name; of an operator, only those that they are a member of
+	tokenHash     []byte
 }
 
 // Membership is a visitor's role in an organisation.
 type Membership struct {
-	Org  string `db:"id"`
-	Name string `db:"name"` // the organisation's
-	Role Role   `db:"role"`
+	Org            string `db:"id"`
+	Name           string `db:"name"` // the organisation's
+	Role           Role   `db:"role"`
+	RequireTwoStep bool   `db:"require_two_step"`
 }
 
 // RoleIn returns the visitor's role in an organisation, and the empty role if they have none.
@@ -109,7 +114,8 @@ func (s *Store) visitor(ctx context.Context, q sqlx.QueryerContext, tokenHash []
 		SELECT s.kind, s.email, coalesce(u.operator, false) AS operator,
 		       coalesce(u.name, g.guest_name, s.name) AS name,
 		       coalesce(u.language, g.guest_language, s.language) AS language,
-		       coalesce(u.password_hash, g.guest_password, '') <> '' AS has_password
+		       coalesce(u.password_hash, g.guest_password, '') <> '' AS has_password,
+		       u.totp_secret IS NOT NULL AS two_step, coalesce(cardinality(u.recovery_codes), 0) AS recovery_codes
 		FROM kurier.sessions s
 		LEFT JOIN kurier.users u ON s.kind = 'user' AND u.email = s.email
 		LEFT JOIN kurier.members g ON s.kind = 'guest' AND g.org_id = s.org_ids[1] AND g.email = s.email
@@ -119,7 +125,7 @@ func (s *Store) visitor(ctx context.Context, q sqlx.QueryerContext, tokenHash []
 		return Visitor{}, err
 	}
 	err = sqlx.SelectContext(ctx, q, &visitor.Orgs, `
-		SELECT o.id, o.name, r.role
+		SELECT o.id, o.name, o.require_two_step, r.role
 		FROM kurier.sessions s, LATERAL (
 			SELECT org_id, role FROM kurier.members
 			WHERE email = s.email AND (s.kind = 'user' OR s.kind = 'guest' AND org_id = ANY(s.org_ids) AND guest_password <> '')
@@ -131,14 +137,6 @@ func (s *Store) visitor(ctx context.Context, q sqlx.QueryerContext, tokenHash []
 		return Visitor{}, fmt.Errorf("read roles: %w", err)
 	}
 	return visitor, nil
-}
-
-// startUserSession signs in someone who has proven the address, and so accepts their invitations.
-func (s *Store) startUserSession(ctx context.Context, tx *sqlx.Tx, email string) (Session, error) {
-	if err := s.putUser(ctx, tx, email, "", false); err != nil {
-		return Session{}, err
-	}
-	return s.startSession(ctx, tx, sessionRow{Kind: UserSession, Email: email})
 }
 
 func (s *Store) startSession(ctx context.Context, tx *sqlx.Tx, row sessionRow) (Session, error) {
@@ -162,9 +160,18 @@ func (s *Store) startSession(ctx context.Context, tx *sqlx.Tx, row sessionRow) (
 	return session, s.audit(ctx, tx, auditedIn, visitor.Actor(), "user.signed_in", visitor.Actor().Name, string(row.Role))
 }
 
-// SignOut ends the session with this token, if there is one.
+// SignOut ends the session or challenge with this token, if there is one.
 func (s *Store) SignOut(ctx context.Context, token string) error {
 	return s.db.Tx(ctx, func(tx *sqlx.Tx) error {
-		return exec(ctx, tx, "end session", `DELETE FROM kurier.sessions WHERE token_hash = $1`, secret.Hash(token))
+		return exec(ctx, tx, "end session", `
+			WITH challenge AS (DELETE FROM kurier.challenges WHERE token_hash = $1)
+			DELETE FROM kurier.sessions WHERE token_hash = $1`, secret.Hash(token))
 	})
+}
+
+// endSessions signs a user out everywhere, also where a sign-in is half done.
+func endSessions(ctx context.Context, tx *sqlx.Tx, email string) error {
+	return exec(ctx, tx, "end sessions", `
+		WITH challenges AS (DELETE FROM kurier.challenges WHERE email = $1)
+		DELETE FROM kurier.sessions WHERE email = $1 AND kind = 'user'`, email)
 }

@@ -31,8 +31,8 @@ func (s *Store) SignIn(ctx context.Context, email, password string, client netip
 	err = s.withPassword(ctx, email, password, client, func(tx *sqlx.Tx, guestIn []string) error {
 		if len(guestIn) > 0 {
 			session, err = s.startSession(ctx, tx, sessionRow{Kind: GuestSession, Email: email, Orgs: guestIn})
-		} else {
-			session, err = s.startUserSession(ctx, tx, email)
+		} else if err = s.putUser(ctx, tx, email, "", false); err == nil {
+			session, err = s.admitUser(ctx, tx, email, "")
 		}
 		return err
 	})
@@ -51,7 +51,7 @@ func (s *Store) withPassword(ctx context.Context, email, password string, client
 		return err
 	}
 	return s.db.Tx(ctx, func(tx *sqlx.Tx) error {
-		if err := guess.refund(ctx, tx); err != nil {
+		if err := refund(ctx, tx, guess.client, guess.pair, guess.account); err != nil {
 			return err
 		}
 		var guestIn []string

@@ -27,6 +27,7 @@ var errBadCursor = problem.Field("cursor", "problem.bad_cursor")
 // A process has one, so that a revoked key leaves the one cache.
 type Store struct {
 	db              *postgres.DB
+	box             *secret.Box
 	publicURL       string
 	platformKeyHash []byte
 	keys            keyCache
@@ -35,8 +36,8 @@ type Store struct {
 
 // NewStore returns a store whose links start with publicURL. A platformKey that is not empty is
 // valid beside the stored keys.
-func NewStore(db *postgres.DB, publicURL, platformKey string) *Store {
-	store := &Store{db: db, publicURL: strings.TrimRight(publicURL, "/"), hasher: make(hasher, concurrentHashes)}
+func NewStore(db *postgres.DB, box *secret.Box, publicURL, platformKey string) *Store {
+	store := &Store{db: db, box: box, publicURL: strings.TrimRight(publicURL, "/"), hasher: make(hasher, concurrentHashes)}
 	if platformKey != "" {
 		store.platformKeyHash = secret.Hash(platformKey)
 	}

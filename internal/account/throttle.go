@@ -75,8 +75,8 @@ func (s *Store) countGuess(ctx context.Context, email string, client netip.Addr)
 }
 
 // refund takes back a right guess, and no more: knowing one password must not buy guesses at another.
-func (g guess) refund(ctx context.Context, tx *sqlx.Tx) error {
-	for _, subject := range [][]byte{g.client, g.pair, g.account} {
+func refund(ctx context.Context, tx *sqlx.Tx, subjects ...[]byte) error {
+	for _, subject := range subjects {
 		if err := exec(ctx, tx, "refund try", `UPDATE kurier.throttles SET tries = tries - 1 WHERE subject = $1 AND tries > 0`, subject); err != nil {
 			return err
 		}

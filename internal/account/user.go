@@ -88,11 +88,17 @@ func (s *Store) putUser(ctx context.Context, tx *sqlx.Tx, email, name string, ma
 
 // setPassword also ends the user's sessions, and the links that would start one.
 func setPassword(ctx context.Context, tx *sqlx.Tx, email, hash string) error {
-	if err := exec(ctx, tx, "set password", `UPDATE kurier.users SET password_hash = $2 WHERE email = $1`, email, hash); err != nil {
+	// An invitation that lies in the inbox signs in too, so it must not outlast a replaced password.
+	err := exec(ctx, tx, "set password", `
+		WITH invitations AS (
+			DELETE FROM kurier.link_tokens t USING kurier.links l JOIN kurier.users u USING (email)
+			WHERE t.link_id = l.id AND l.kind = 'invitation' AND u.email = $1 AND u.password_hash <> '')
+		UPDATE kurier.users SET password_hash = $2 WHERE email = $1`, email, hash)
+	if err != nil {
 		return err
 	}
 	if err := revokeLinks(ctx, tx, `email = $1 AND kind IN ('sign_in', 'password_reset')`, email); err != nil {
 		return err
 	}
-	return exec(ctx, tx, "end sessions", `DELETE FROM kurier.sessions WHERE email = $1 AND kind = 'user'`, email)
+	return endSessions(ctx, tx, email)
 }

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // A container may have no zone files.
@@ -52,9 +53,13 @@ func (v *visit) setToken(token string) error {
 	return v.saveCookie()
 }
 
-func (v *visit) saveCookie() error {
-	v.w.Header().Del("Set-Cookie")
-	if err := v.cookie.Save(v.r, v.w); err != nil {
+func (v *visit) saveCookie() error { return v.save(v.cookie) }
+
+// save sets a cookie, in place of what this answer said of it before.
+func (v *visit) save(cookie *sessions.Session) error {
+	header := v.w.Header()
+	header["Set-Cookie"] = slices.DeleteFunc(header["Set-Cookie"], func(line string) bool { return strings.HasPrefix(line, cookie.Name()+"=") })
+	if err := cookie.Save(v.r, v.w); err != nil {
 		return fmt.Errorf("save cookie: %w", err)
 	}
 	return nil

@@ -17,6 +17,8 @@ import (
 func (v *visit) fail(err error) {
 	if errors.Is(err, account.ErrSignedOut) {
 		err = v.redirect(paths.With(paths.Login, "next", v.wantedPage()))
+	} else if errors.Is(err, errOwesTwoStep) {
+		err = v.leadToTwoStep()
 	}
 	if err == nil || v.ctx.Err() != nil {
 		return

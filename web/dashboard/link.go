@@ -43,7 +43,7 @@ func useLink(v *visit, link account.Link) error {
 	if err != nil {
 		return v.refuse(err, func(form templates.Form) templ.Component { return templates.LinkPage(link, form) })
 	}
-	if link.Kind == account.PasswordReset {
+	if link.Kind == account.PasswordReset && !session.NeedsCode {
 		v.notify(templates.Success, "people.profile.password_changed")
 	}
 	return v.enter(session)

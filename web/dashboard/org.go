@@ -1,6 +1,8 @@
 package dashboard
 
 import (
+	"strconv"
+
 	"github.com/kurier/kurier/internal/account"
 	"github.com/kurier/kurier/templates"
 	"github.com/kurier/kurier/templates/paths"
@@ -16,11 +18,15 @@ var orgRoutes = []Route{
 }
 
 func showOrg(v *visit) error {
-	return v.render(templates.OrgPage(filled("name", v.org.Name, "language", string(v.org.Language))))
+	return v.render(templates.OrgPage(filled(
+		"name", v.org.Name, "language", string(v.org.Language), "require_two_step", strconv.FormatBool(v.org.RequireTwoStep),
+	)))
 }
 
 func saveOrg(v *visit) error {
-	change := account.OrgChange{Name: new(v.field("name")), Language: new(v.field("language"))}
+	change := account.OrgChange{
+		Name: new(v.field("name")), Language: new(v.field("language")), RequireTwoStep: new(v.field("require_two_step") == "true"),
+	}
 	if _, err := v.app.Accounts.UpdateOrg(v.ctx, v.actor(), v.org.ID, change); err != nil {
 		return v.refuse(err, templates.OrgPage)
 	}

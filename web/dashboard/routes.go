@@ -32,6 +32,8 @@ type Route struct {
 func Routes() []Route {
 	return slices.Concat(
 		signInRoutes,
+		twoStepRoutes,
+		ssoRoutes,
 		linkRoutes,
 		profileRoutes,
 		orgRoutes,

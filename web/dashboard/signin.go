@@ -3,6 +3,7 @@ package dashboard
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/a-h/templ"
 
@@ -27,7 +28,9 @@ func goHome(v *visit) error {
 	case v.visitor.Operator:
 		return v.redirect(paths.OperatorOrgs)
 	case len(v.visitor.Orgs) > 0:
-		return v.redirect(paths.Webhooks(v.visitor.Orgs[0].Org))
+		// An organisation that would first ask for two-step sign-in must not bar the way to the others.
+		open := slices.IndexFunc(v.visitor.Orgs, func(m account.Membership) bool { return v.visitor.TwoStep || !m.RequireTwoStep })
+		return v.redirect(paths.Webhooks(v.visitor.Orgs[max(open, 0)].Org))
 	default:
 		return v.render(templates.NoOrgPage())
 	}
@@ -37,7 +40,7 @@ func goHome(v *visit) error {
 func (v *visit) next() string { return account.LocalPath(v.field("next")) }
 
 func (v *visit) signInPage(form templates.Form) templ.Component {
-	return templates.SignInPage(form, v.next())
+	return templates.SignInPage(form, v.next(), v.app.SSO != nil)
 }
 
 func showSignIn(v *visit) error {
@@ -56,10 +59,13 @@ func signIn(v *visit) error {
 	return v.enter(session)
 }
 
-// enter signs this browser in and leads on.
+// enter signs this browser in and leads on, by way of the second step if one is due.
 func (v *visit) enter(session account.Session) error {
 	if err := v.setToken(session.Token); err != nil {
 		return err
+	}
+	if session.NeedsCode {
+		return v.redirect(paths.With(paths.LoginCode, "next", session.Next))
 	}
 	return v.redirect(cmp.Or(session.Next, paths.Home))
 }

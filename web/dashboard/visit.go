@@ -86,10 +86,13 @@ func (v *visit) authorize(least account.Role) (err error) {
 			return err
 		}
 	}
-	if least != SignedIn && !v.role.AtLeast(least) {
+	if least == SignedIn {
+		return nil
+	}
+	if !v.role.AtLeast(least) {
 		return problem.New(problem.Forbidden, "shell.error.role", "Role", v.t("shell.role."+string(least)))
 	}
-	return nil
+	return v.requireTwoStep()
 }
 
 // parseForm fills r.Form and r.PostForm. Uploads stay in memory.
