@@ -5,9 +5,11 @@ CREATE TABLE kurier.orgs (
     language   text NOT NULL DEFAULT 'en',
     version    bigint NOT NULL,
     created_at timestamptz NOT NULL,
-    deleted_at timestamptz
+    deleted_at timestamptz,
+    require_two_step boolean NOT NULL DEFAULT false
 );
 CREATE INDEX orgs_version ON kurier.orgs (version);
+CREATE INDEX orgs_two_step ON kurier.orgs (id) WHERE require_two_step;
 
 -- One row. Its lock makes versions rise in commit order, which a sequence would not.
 CREATE TABLE kurier.org_version (
@@ -23,8 +25,28 @@ CREATE TABLE kurier.users (
     language      text NOT NULL DEFAULT '',
     password_hash text NOT NULL DEFAULT '',
     operator      boolean NOT NULL DEFAULT false,
-    created_at    timestamptz NOT NULL
+    created_at    timestamptz NOT NULL,
+    totp_secret   bytea,                        -- encrypted; NULL without two-step sign-in
+    totp_step     bigint NOT NULL DEFAULT 0,    -- the last time step whose code was used
+    recovery_codes bytea[] NOT NULL DEFAULT '{}' -- hashes of those still unused
 );
+
+-- Who an address was at an OpenID Connect provider when it first signed in there.
+CREATE TABLE kurier.identities (
+    email   text COLLATE "C" NOT NULL REFERENCES kurier.users ON DELETE CASCADE,
+    issuer  text COLLATE "C" NOT NULL,
+    subject bytea NOT NULL,
+    PRIMARY KEY (email, issuer)
+);
+
+-- A sign-in that waits for its code. It is no session, so nothing can take it for one.
+CREATE TABLE kurier.challenges (
+    token_hash   bytea PRIMARY KEY,
+    email        text COLLATE "C" NOT NULL,
+    new_password text NOT NULL,
+    expires_at   timestamptz NOT NULL
+);
+CREATE INDEX challenges_email ON kurier.challenges (email);
 
 -- A member need not be a user yet. One who joined by a copied link is a guest: the name, language
 -- and password stay here, where they count for this organisation alone.

@@ -13,7 +13,9 @@ import (
 )
 
 type userCommand struct {
-	Add userAddCommand `cmd:"" help:"Give a person a role and a password, without any email."`
+	Add          userAddCommand          `cmd:"" help:"Give a person a role and a password, without any email."`
+	ResetTwoStep userResetTwoStepCommand `cmd:"" help:"Turn off two-step sign-in for someone who has lost their device and recovery codes."`
+	ResetSSO     userResetSSOCommand     `cmd:"" name:"reset-sso" help:"Forget who an address is at the OpenID Connect provider."`
 }
 
 type userAddCommand struct {

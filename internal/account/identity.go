@@ -3,7 +3,6 @@ package account
 import (
 	"context"
 	"strings"
-	"unicode"
 
 	"github.com/jmoiron/sqlx"
 
@@ -25,7 +24,8 @@ type Identity struct {
 // so keeps the account, since a provider may give the address to someone else later.
 func (s *Store) SignInAs(ctx context.Context, identity Identity) (session Session, err error) {
 	email, err := mail.CleanAddress("email", identity.Email)
-	if err != nil || !identity.Verified || strings.ContainsFunc(identity.Email, lowersToASCII) {
+	// Only ASCII case may differ: tidying more, such as a Kelvin sign, would let one address pass for another.
+	if err != nil || !identity.Verified || len(email) != len(identity.Email) || !strings.EqualFold(email, identity.Email) {
 		return Session{}, errUnverified
 	}
 	err = s.db.Tx(ctx, func(tx *sqlx.Tx) error {

@@ -45,6 +45,7 @@ type memberView struct {
 	Role      account.Role `json:"role" enum:"viewer,admin,owner" example:"admin"`
 	InvitedAt time.Time    `json:"invited_at"`
 	JoinedAt  *time.Time   `json:"joined_at"`
+	TwoStep   bool         `json:"two_step" doc:"Whether the person has turned on two-step sign-in."`
 }
 
 func (c *call) member(typed string) (memberView, error) {

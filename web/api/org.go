@@ -36,19 +36,21 @@ type newOrg struct {
 }
 
 type orgChange struct {
-	Name     *string `json:"name,omitempty" example:"Acme GmbH"`
-	Language *string `json:"language,omitempty" example:"de"`
+	Name           *string `json:"name,omitempty" example:"Acme GmbH"`
+	Language       *string `json:"language,omitempty" example:"de"`
+	RequireTwoStep *bool   `json:"require_two_step,omitempty" doc:"Whether members and operators need two-step sign-in to see it in the dashboard."`
 }
 
 type orgView struct {
-	ID        string    `json:"id" example:"acme"`
-	Name      string    `json:"name" example:"Acme Ltd"`
-	Language  string    `json:"language" example:"en"`
-	CreatedAt time.Time `json:"created_at"`
+	ID             string    `json:"id" example:"acme"`
+	Name           string    `json:"name" example:"Acme Ltd"`
+	Language       string    `json:"language" example:"en"`
+	RequireTwoStep bool      `json:"require_two_step"`
+	CreatedAt      time.Time `json:"created_at"`
 }
 
 func showOrg(o account.Org) orgView {
-	return orgView{ID: o.ID, Name: o.Name, Language: string(o.Language), CreatedAt: o.CreatedAt}
+	return orgView{ID: o.ID, Name: o.Name, Language: string(o.Language), RequireTwoStep: o.RequireTwoStep, CreatedAt: o.CreatedAt}
 }
 
 func createOrg(c *call, in *newOrg) (orgView, error) {
