@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/google/renameio/v2"
 
@@ -17,36 +18,87 @@ import (
 
 const keyFileName = "encryption.key"
 
-// checkKey finds what is wrong with the key's setting before any database is started.
+// checkKey finds what is wrong with the keys' settings before any database is started.
 func (s *settings) checkKey() error {
 	if s.EncryptionKey == "" && s.DatabaseURL != "" {
 		return errors.New("KURIER_ENCRYPTION_KEY: is required with KURIER_DATABASE_URL. Make one with `openssl rand -base64 32`, and keep it")
 	}
-	if _, err := secret.NewBox(s.EncryptionKey); s.EncryptionKey != "" && err != nil {
-		return fmt.Errorf("KURIER_ENCRYPTION_KEY: %w", err)
+	for name, key := range map[string]string{"KURIER_ENCRYPTION_KEY": s.EncryptionKey, "KURIER_PREVIOUS_ENCRYPTION_KEY": s.PreviousKey} {
+		if _, err := secret.NewBox(key); key != "" && err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
 	}
 	return nil
 }
 
-// openBox returns the box for the database's key: the one that is set, or else the data folder's.
+// openBox returns the box for the database's key.
 func (s *settings) openBox(ctx context.Context, db *postgres.DB) (*secret.Box, error) {
-	return app.OpenBox(ctx, db, func(isNew bool) (key, source string, _ error) {
-		if s.EncryptionKey != "" {
-			return s.EncryptionKey, "KURIER_ENCRYPTION_KEY", nil
-		}
-		dir, err := s.dataDir()
+	return app.OpenBox(ctx, db, s.findKey)
+}
+
+// findKey is an [app.KeyFunc] for the key that is set, or else the data folder's.
+func (s *settings) findKey(isNew bool) (box *secret.Box, source string, err error) {
+	key, source, others := s.EncryptionKey, "KURIER_ENCRYPTION_KEY", func() []string { return nil }
+	if key == "" {
+		path, err := s.keyFile()
 		if err != nil {
-			return "", "", err
+			return nil, "", err
 		}
-		path := filepath.Join(dir, keyFileName)
-		stored, err := os.ReadFile(path)
-		switch missing := errors.Is(err, fs.ErrNotExist); {
-		case missing && isNew:
-			stored = []byte(secret.NewKey() + "\n")
-			err = renameio.WriteFile(path, stored, 0o600)
-		case missing:
-			err = fmt.Errorf("the database's secrets are encrypted, but %s is gone: put it back, or set KURIER_ENCRYPTION_KEY", path)
+		if key, err = readKeyFile(path, isNew); err != nil {
+			return nil, "", err
 		}
-		return string(stored), "KURIER_ENCRYPTION_KEY, from " + path, err
-	})
+		source, others = source+", from "+path, func() []string { return keysIn(filepath.Dir(path)) }
+	}
+	if box, err = secret.NewBox(key); err != nil {
+		return nil, "", fmt.Errorf("%s: %w", source, err)
+	}
+	box.Accept(func() []string { return append(others(), s.PreviousKey) })
+	return box, source, nil
+}
+
+func (s *settings) keyFile() (string, error) {
+	dir, err := s.dataDir()
+	return filepath.Join(dir, keyFileName), err
+}
+
+func readKeyFile(path string, isNew bool) (string, error) {
+	stored, err := os.ReadFile(path)
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case missing && isNew:
+		return writeNewKey(path)
+	case missing:
+		err = fmt.Errorf("the secrets are encrypted, but their key %s is missing: put it there, or set KURIER_ENCRYPTION_KEY", path)
+	}
+	return string(stored), err
+}
+
+func writeNewKey(path string) (string, error) {
+	key := secret.NewKey()
+	return key, writeKeyFile(path, []byte(key+"\n"))
+}
+
+// writeKeyFile returns once the file would survive a power cut, since the database relies on it next.
+func writeKeyFile(path string, content []byte) error {
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if err := renameio.WriteFile(path, content, 0o600, renameio.WithTempDir(dir.Name())); err != nil {
+		return err
+	}
+	return dir.Sync()
+}
+
+// keysIn returns the folder's key as it is now and its retired ones, so that a running server
+// follows a rotation, and one that was cut short loses nothing.
+func keysIn(dir string) (keys []string) {
+	entries, _ := os.ReadDir(dir) // A key that cannot be read is reported as one that does not fit.
+	for _, entry := range entries {
+		if name := entry.Name(); name == keyFileName || strings.HasPrefix(name, keyFileName+retiredSuffix) {
+			key, _ := os.ReadFile(filepath.Join(dir, name))
+			keys = append(keys, string(key))
+		}
+	}
+	return keys
 }

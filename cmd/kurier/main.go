@@ -13,12 +13,15 @@ import (
 )
 
 type commands struct {
-	Serve   serveCommand   `cmd:"" help:"Run the dashboard, the API, delivery and mail. Needs no setting."`
-	Demo    demoCommand    `cmd:"" help:"Try Kurier on throwaway data, with sample receivers and a local inbox."`
-	User    userCommand    `cmd:"" help:"Manage who can sign in."`
-	Resend  resendCommand  `cmd:"" help:"Send webhooks again, by request IDs or by a window of event times."`
-	Listen  listenCommand  `cmd:"" help:"Receive webhooks locally: verify, de-duplicate and print them."`
-	Version versionCommand `cmd:"" help:"Print the version of this build."`
+	Serve     serveCommand     `cmd:"" help:"Run the dashboard, the API, delivery and mail. Needs no setting."`
+	Demo      demoCommand      `cmd:"" help:"Try Kurier on throwaway data, with sample receivers and a local inbox."`
+	User      userCommand      `cmd:"" help:"Manage who can sign in."`
+	Resend    resendCommand    `cmd:"" help:"Send webhooks again, by request IDs or by a window of event times."`
+	Listen    listenCommand    `cmd:"" help:"Receive webhooks locally: verify, de-duplicate and print them."`
+	Backup    backupCommand    `cmd:"" help:"Write all data to a file, also while the server runs."`
+	Restore   restoreCommand   `cmd:"" help:"Fill an empty database or data folder from a backup."`
+	RotateKey rotateKeyCommand `cmd:"" help:"Encrypt the stored secrets with a new key, also while the server runs."`
+	Version   versionCommand   `cmd:"" help:"Print the version of this build."`
 }
 
 func main() {

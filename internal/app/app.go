@@ -22,10 +22,12 @@ import (
 	"github.com/kurier/kurier/internal/mail"
 	"github.com/kurier/kurier/internal/postgres"
 	"github.com/kurier/kurier/internal/resend"
+	"github.com/kurier/kurier/internal/retention"
 	"github.com/kurier/kurier/internal/retry"
 	"github.com/kurier/kurier/internal/secret"
 	"github.com/kurier/kurier/internal/sender"
 	"github.com/kurier/kurier/internal/signing"
+	"github.com/kurier/kurier/internal/sso"
 )
 
 // Config is an installation's settings, already checked.
@@ -35,6 +37,7 @@ type Config struct {
 	PublicURL      *url.URL // with no path
 	TrustedProxies []netip.Prefix
 	PlatformKey    string
+	OIDC           sso.Config
 	Brand          string
 	Schedule       retry.Schedule
 	Sending        sender.Config
@@ -50,6 +53,7 @@ type Config struct {
 type App struct {
 	Config
 	Accounts   *account.Store
+	SSO        *sso.Provider // nil without OpenID Connect
 	Mail       *mail.Sender
 	Endpoints  *endpoint.Store
 	Deliveries *delivery.Store
@@ -58,6 +62,7 @@ type App struct {
 	Requests   *kyc.Store
 	Health     *health.Store
 	Alerts     *alert.Store
+	History    *retention.Store
 	Dispatcher *dispatch.Dispatcher
 }
 
@@ -70,7 +75,8 @@ func New(config Config) (*App, error) {
 	if err != nil {
 		return nil, fmt.Errorf("KURIER_BRAND: %w", err)
 	}
-	a.Accounts = account.NewStore(db, a.PublicURL.String(), a.PlatformKey)
+	a.Accounts = account.NewStore(db, a.Box, a.PublicURL.String(), a.PlatformKey)
+	a.SSO = sso.New(a.OIDC, a.PublicURL.String(), db.Now)
 	if a.Mail, err = mail.NewSender(db, a.SMTP, a.MailFrom, a.Accounts.MintLink); err != nil {
 		return nil, fmt.Errorf("KURIER_MAIL_FROM: %w", err)
 	}
@@ -87,13 +93,14 @@ func New(config Config) (*App, error) {
 	a.Alerts = alert.NewStore(db, a.Endpoints, a.PublicURL.String(), a.MailWindow)
 	a.Health.Watch = a.Alerts.Notice
 	a.Requests = kyc.NewStore(db, a.Events)
+	a.History = retention.NewStore(db, a.Deliveries, a.Retention)
 	return a, nil
 }
 
 // Run does the background work until ctx ends, and then finishes what is under way.
 func (a *App) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range []func(context.Context){a.Dispatcher.Run, a.Deliveries.RunBulks, a.Health.Run, a.Alerts.Run} {
+	for _, run := range []func(context.Context){a.Dispatcher.Run, a.Deliveries.RunBulks, a.Health.Run, a.History.Run, a.Alerts.Run} {
 		group.Go(func() error { run(ctx); return nil })
 	}
 	group.Go(func() error { return a.Accounts.Run(ctx) })

@@ -24,7 +24,11 @@ func (s *Store) Record(ctx context.Context, results []*Result, alongside func(*s
 		if err != nil {
 			return err
 		}
-		if isNew, err := insertAttempts(ctx, tx, results, rows); err != nil || !isNew {
+		results, err := withoutLateAnswers(ctx, tx, results, rows)
+		if err != nil || len(results) == 0 {
+			return err
+		}
+		if isNew, err := insertAttempts(ctx, tx, results); err != nil || !isNew {
 			return err
 		}
 		now := s.db.Now()
@@ -74,16 +78,12 @@ func lockQueueRows(ctx context.Context, tx *sqlx.Tx, results []*Result) (map[Key
 	return rows, found.Err()
 }
 
-func insertAttempts(ctx context.Context, tx *sqlx.Tx, results []*Result, rows map[Key]*queueRow) (isNew bool, _ error) {
+func insertAttempts(ctx context.Context, tx *sqlx.Tx, results []*Result) (isNew bool, _ error) {
 	attempts := postgres.NewArrays(17)
 	for _, r := range results {
-		head, body := r.ResponseHead, r.ResponseBody
-		if rows[r.Key] == nil {
-			head, body = nil, nil // The event may have been erased meanwhile, and an answer can echo it.
-		}
 		r.AddTo(attempts).Int(int64(r.Token)).Time(r.StartedAt).Int(int64(r.Duration)).Int(int64(r.RetryAfter)).
 			Int(int64(r.Round)).Int(int64(r.Number)).Int(int64(r.StatusCode)).Text(string(r.Fault)).Text(r.Error).
-			Text(r.Location).Text(r.URL).Bytes(r.RequestHead).Bytes(head).Bytes(body)
+			Text(r.Location).Text(r.URL).Bytes(r.RequestHead).Bytes(r.ResponseHead).Bytes(r.ResponseBody)
 	}
 	inserted, err := tx.ExecContext(ctx, `
 		INSERT INTO kurier.attempts (org_id, event_seq, endpoint_id, token, started_at, duration_ns, retry_after_ns,

@@ -64,9 +64,15 @@ func (c *candidate) neverSent() bool { return c.Round == 0 }
 
 const wantedIDs = `unnest($2::bigint[], $3::bigint[]) k (event_seq, endpoint_id)`
 
-// lockCandidates takes the locks in the order of [Store.Record]: the queue, then the log.
+// lockCandidates locks the events against erasure and retention, and then takes the locks in the
+// order of [Store.Record]: the queue, then the log.
 func lockCandidates(ctx context.Context, tx *sqlx.Tx, org string, sorted []ID) ([]candidate, error) {
 	seqs, endpoints := splitIDs(sorted)
+	_, err := tx.ExecContext(ctx, `SELECT count(*) FROM (
+		SELECT FROM kurier.events WHERE org_id = $1 AND seq = ANY($2) ORDER BY seq FOR KEY SHARE) locked`, org, seqs)
+	if err != nil {
+		return nil, fmt.Errorf("lock events: %w", err)
+	}
 	for _, table := range []string{"kurier.queue", "kurier.deliveries"} {
 		_, err := tx.ExecContext(ctx, `SELECT count(*) FROM `+wantedIDs+`, LATERAL (SELECT FROM `+table+`
 			WHERE (org_id, event_seq, endpoint_id) = ($1, k.event_seq, k.endpoint_id) FOR UPDATE) locked`, org, seqs, endpoints)

@@ -71,6 +71,10 @@ func (s *Store) save(ctx context.Context, tx *sqlx.Tx, by account.Actor, action 
 	if err != nil {
 		return fmt.Errorf("encode the secrets of %s: %w", e.ID, err)
 	}
+	box, err := s.box.Current(ctx, tx)
+	if err != nil {
+		return err
+	}
 	_, err = tx.NamedExecContext(ctx, `
 		INSERT INTO kurier.endpoints (org_id, id, address, description, event_types, ordered, thin, sealed,
 			old_secret_until, paused_at, paused_by_kurier, resumed_at, updated_at)
@@ -80,7 +84,7 @@ func (s *Store) save(ctx context.Context, tx *sqlx.Tx, by account.Actor, action 
 			event_types = excluded.event_types, ordered = excluded.ordered, thin = excluded.thin,
 			sealed = excluded.sealed, old_secret_until = excluded.old_secret_until, paused_at = excluded.paused_at,
 			paused_by_kurier = excluded.paused_by_kurier, resumed_at = excluded.resumed_at, updated_at = excluded.updated_at`,
-		row{Endpoint: *e, Sealed: s.box.Seal(plain, e.sealOwner())})
+		row{Endpoint: *e, Sealed: box.Seal(plain, e.sealOwner())})
 	if err != nil {
 		return fmt.Errorf("save endpoint: %w", err)
 	}

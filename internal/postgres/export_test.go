@@ -10,4 +10,4 @@ var (
 	ParseAddress         = parseAddress
 )
 
-func (db *DB) MigrateFrom(ctx context.Context, files fs.FS) error { return db.migrate(ctx, files) }
+func (db *DB) MigrateFrom(ctx context.Context, files fs.FS) error { return db.migrate(ctx, files, 1<<62) }

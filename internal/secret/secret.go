@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 )
 
 const keySize = 32
@@ -19,6 +20,9 @@ const keySize = 32
 type Box struct {
 	key  []byte
 	aead cipher.AEAD
+
+	otherKeys func() []string
+	others    atomic.Pointer[[]*Box]
 }
 
 // NewKey returns a random encryption key in the form that [NewBox] takes.
@@ -52,9 +56,9 @@ func (b *Box) Seal(plaintext []byte, owner string) []byte {
 
 // Open reverses [Box.Seal].
 func (b *Box) Open(sealed []byte, owner string) ([]byte, error) {
-	plaintext, err := b.aead.Open(nil, nil, sealed, []byte(owner))
-	if err != nil {
-		return nil, fmt.Errorf("decrypt the secret of %s: %w", owner, err)
+	opener, plaintext := b.open(sealed, owner)
+	if opener == nil {
+		return nil, fmt.Errorf("decrypt the secret of %s: %w", owner, ErrRotated)
 	}
 	return plaintext, nil
 }

@@ -1,0 +1,137 @@
+package retention
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+
+	"github.com/kurier/kurier/internal/account"
+	"github.com/kurier/kurier/internal/delivery"
+	"github.com/kurier/kurier/internal/event"
+	"github.com/kurier/kurier/internal/ident"
+	"github.com/kurier/kurier/internal/kyc"
+)
+
+// eraseChunk keeps a transaction short even if each event went to 50 endpoints.
+const eraseChunk = 200
+
+// Erased says what an erasure changed. A repeated one changes nothing.
+type Erased struct {
+	Events    int // whose payloads were removed
+	Cancelled int // deliveries that were unfinished
+}
+
+// subject is what to erase.
+type subject struct {
+	account.Entry          // its Target is the ID that was asked for
+	column        string   // of the events, which holds that ID
+	request       string   // whose decision and metadata go too
+	onlyAt        ident.ID // if set, only while this event is the request's latest
+}
+
+// EraseRequest removes a request's decision and metadata, and erases every event that has its ID.
+func (s *Store) EraseRequest(ctx context.Context, by account.Actor, org, id string) (Erased, error) {
+	if err := s.FindRequest(ctx, org, id); err != nil {
+		return Erased{}, err
+	}
+	entry := account.Entry{Org: org, Actor: by, Action: "request.erased", Target: id}
+	return s.erase(ctx, subject{Entry: entry, column: "request_id", request: id})
+}
+
+// FindRequest returns [kyc.ErrNotFound] unless a request has the ID, or an event has it as its request's.
+func (s *Store) FindRequest(ctx context.Context, org, id string) error {
+	if !ident.Valid(id) {
+		return kyc.ErrNotFound
+	}
+	var known bool
+	err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) error {
+		return tx.GetContext(ctx, &known, `SELECT EXISTS (SELECT FROM kurier.requests WHERE (org_id, id) = ($1, $2))
+			OR EXISTS (SELECT FROM kurier.events WHERE (org_id, request_id) = ($1, $2))`, org, id)
+	})
+	if err != nil {
+		return fmt.Errorf("find the request to erase: %w", err)
+	}
+	if !known {
+		return kyc.ErrNotFound
+	}
+	return nil
+}
+
+// EraseEvent removes an event's payload and its stored answers, and cancels its unfinished
+// deliveries. A request's latest event takes the request's decision and metadata along, since they
+// are the same data.
+func (s *Store) EraseEvent(ctx context.Context, by account.Actor, org, id string) (Erased, error) {
+	if !ident.Valid(id) {
+		return Erased{}, event.ErrNotFound
+	}
+	target := subject{Entry: account.Entry{Org: org, Actor: by, Action: "event.erased", Target: id}, column: "id"}
+	err := s.db.QueryRowContext(ctx, `SELECT seq, coalesce(request_id, '') FROM kurier.events WHERE (org_id, id) = ($1, $2)`, org, id).
+		Scan(&target.onlyAt, &target.request)
+	if errors.Is(err, sql.ErrNoRows) {
+		return Erased{}, event.ErrNotFound
+	}
+	if err != nil {
+		return Erased{}, fmt.Errorf("find the event to erase: %w", err)
+	}
+	return s.erase(ctx, target)
+}
+
+// erase takes its locks in the order of all writers: requests, events, queue, deliveries.
+func (s *Store) erase(ctx context.Context, target subject) (total Erased, _ error) {
+	for first, more := true, true; more; first = false {
+		var (
+			seqs    pq.Int64Array
+			outcome delivery.Erasure
+		)
+		err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) (err error) {
+			if first {
+				if err := s.beginErasure(ctx, tx, target); err != nil {
+					return err
+				}
+			}
+			// FOR UPDATE, unlike the update alone, waits for a retry that has just read the event.
+			err = tx.SelectContext(ctx, &seqs, `
+				UPDATE kurier.events SET data = NULL, position = (SELECT kurier.write_position())
+				WHERE org_id = $1 AND seq = ANY(ARRAY(SELECT seq FROM kurier.events
+					WHERE org_id = $1 AND `+target.column+` = $2 AND data IS NOT NULL ORDER BY seq LIMIT $3 FOR UPDATE))
+				RETURNING seq`, target.Org, target.Target, eraseChunk)
+			if err != nil || len(seqs) == 0 {
+				return err
+			}
+			outcome, err = s.deliveries.Erase(ctx, tx, target.Org, seqs)
+			return err
+		})
+		if err != nil {
+			return total, fmt.Errorf("erase events: %w", err)
+		}
+		for _, due := range outcome.Due {
+			s.deliveries.Wake(due)
+		}
+		total.Events, total.Cancelled, more = total.Events+len(seqs), total.Cancelled+outcome.Cancelled, len(seqs) == eraseChunk
+	}
+	return total, nil
+}
+
+// beginErasure clears the request, as a new version of it that catch-up readers see, and audits the erasure.
+func (s *Store) beginErasure(ctx context.Context, tx *sqlx.Tx, target subject) error {
+	target.At = s.db.Now()
+	// The lock comes first, so that a change of status is either erased whole or comes afterwards.
+	_, err := tx.ExecContext(ctx, `SELECT FROM kurier.requests WHERE (org_id, id) = ($1, $2) FOR UPDATE`, target.Org, target.request)
+	if err != nil {
+		return fmt.Errorf("lock the request: %w", err)
+	}
+	_, err = tx.ExecContext(ctx, `
+		UPDATE kurier.requests SET decision = NULL, metadata = NULL, version = version + 1,
+			updated_at = greatest(updated_at, $4), position = kurier.write_position()
+		WHERE (org_id, id) = ($1, $2) AND $3::bigint IN (0, event_seq) AND (decision IS NOT NULL OR metadata IS NOT NULL)`,
+		target.Org, target.request, target.onlyAt, target.At.Truncate(time.Millisecond))
+	if err != nil {
+		return fmt.Errorf("clear the request: %w", err)
+	}
+	return account.Audit(ctx, tx, target.Entry)
+}

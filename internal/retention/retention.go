@@ -1,0 +1,52 @@
+// Package retention removes data: finished history once it is old, a person's data on request, and
+// all that a deleted organisation had.
+package retention
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/kurier/kurier/internal/delivery"
+	"github.com/kurier/kurier/internal/periodic"
+	"github.com/kurier/kurier/internal/postgres"
+)
+
+const (
+	// batchSize keeps each transaction to some tens of milliseconds.
+	batchSize      = 1000
+	expireEvery    = time.Minute
+	tidyEvery      = time.Hour
+	purgeOrgsEvery = 5 * time.Second
+)
+
+// Store removes data. Any number of processes may use one at once.
+type Store struct {
+	db         *postgres.DB
+	deliveries *delivery.Store
+	keep       time.Duration
+}
+
+// NewStore returns a store that keeps finished history for the given time.
+func NewStore(db *postgres.DB, deliveries *delivery.Store, keep time.Duration) *Store {
+	return &Store{db: db, deliveries: deliveries, keep: keep}
+}
+
+// Run works until ctx ends. Each job has its own loop, so that a long one holds up no other.
+func (s *Store) Run(ctx context.Context) {
+	var loops sync.WaitGroup
+	loops.Go(func() { periodic.Run(ctx, "remove old events", min(s.keep, expireEvery), nil, s.Expire) })
+	loops.Go(func() { periodic.Run(ctx, "remove old records", min(s.keep, tidyEvery), nil, s.Tidy) })
+	loops.Go(func() { periodic.Run(ctx, "remove deleted organisations", purgeOrgsEvery, nil, s.PurgeOrgs) })
+	loops.Wait()
+}
+
+// batch runs one transaction, and then rests for half as long, to leave the database to delivery.
+func (s *Store) batch(ctx context.Context, work func(tx *sqlx.Tx) error) error {
+	began := time.Now()
+	err := s.db.LookupTx(ctx, work)
+	periodic.Sleep(ctx, time.Since(began)/2)
+	return err
+}
