@@ -3,6 +3,7 @@ package account
 import (
 	"context"
 	"strings"
+	"unicode"
 
 	"github.com/jmoiron/sqlx"
 
