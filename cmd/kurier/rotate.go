@@ -45,7 +45,7 @@ func (c *rotateKeyCommand) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("Encrypted the secrets of all endpoints (%d) with the new key.\n%s\n", endpoints, advice)
+		fmt.Printf("Encrypted all stored secrets (endpoints: %d) with the new key.\n%s\n", endpoints, advice)
 		fmt.Println("People sign in again once the server has been started with the new key. API keys and signing secrets stay as they are.")
 		return nil
 	})

@@ -75,9 +75,13 @@ func (s *Store) TurnOnTwoStep(ctx context.Context, visitor Visitor, code string)
 		return Session{}, nil, err
 	}
 	err = s.db.Tx(ctx, func(tx *sqlx.Tx) error {
-		err := getOr(ctx, tx, errTwoStepOn, "store the app's secret", new(bool),
+		box, err := s.box.Current(ctx, tx)
+		if err != nil {
+			return err
+		}
+		err = getOr(ctx, tx, errTwoStepOn, "store the app's secret", new(bool),
 			`UPDATE kurier.users SET totp_secret = $2, totp_step = $3 WHERE email = $1 AND totp_secret IS NULL RETURNING true`,
-			visitor.Email, s.box.Seal([]byte(key.Secret()), TOTPOwner(visitor.Email)), step)
+			visitor.Email, box.Seal([]byte(key.Secret()), TOTPOwner(visitor.Email)), step)
 		if err != nil {
 			return err
 		}

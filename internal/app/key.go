@@ -60,6 +60,9 @@ func (a *App) RotateKey(ctx context.Context, by account.Actor, newKey func() (*s
 		if endpoints, err = endpoint.Reseal(ctx, tx, a.Box, next); err != nil {
 			return err
 		}
+		if err := account.Reseal(ctx, tx, a.Box, next); err != nil {
+			return err
+		}
 		if err := storeKeyCheck(ctx, tx, next); err != nil {
 			return err
 		}
