@@ -3,7 +3,6 @@ package account
 import (
 	"context"
 	"strings"
-	"unicode"
 
 	"github.com/jmoiron/sqlx"
 
@@ -49,11 +48,6 @@ func (s *Store) SignInAs(ctx context.Context, identity Identity) (session Sessio
 		return err
 	})
 	return session, err
-}
-
-// lowersToASCII finds letters such as the Kelvin sign, with which one address would pass for another.
-func lowersToASCII(r rune) bool {
-	return r > unicode.MaxASCII && unicode.ToLower(r) <= unicode.MaxASCII
 }
 
 // ForgetIdentity signs a user out, and lets the next subject with their address take the account.
