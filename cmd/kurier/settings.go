@@ -16,6 +16,7 @@ import (
 	"github.com/kurier/kurier/internal/mail"
 	"github.com/kurier/kurier/internal/sender"
 	"github.com/kurier/kurier/internal/signing"
+	"github.com/kurier/kurier/internal/sso"
 )
 
 const minPlatformKey = 32
@@ -32,6 +33,10 @@ type settings struct {
 	EncryptionKey string `env:"KURIER_ENCRYPTION_KEY" placeholder:"KEY" help:"Base64 of 32 bytes. Required with a database URL; otherwise generated into the data folder."`
 	PreviousKey   string `env:"KURIER_PREVIOUS_ENCRYPTION_KEY" name:"previous-encryption-key" placeholder:"KEY" help:"The key before that one, during a rotation."`
 	PlatformKey   string `env:"KURIER_PLATFORM_KEY" placeholder:"KEY" help:"A platform key of 32 characters or more, beside those made in the dashboard."`
+
+	OIDCIssuer       string `env:"KURIER_OIDC_ISSUER" name:"oidc-issuer" placeholder:"URL" help:"An OpenID Connect provider through which invited people can sign in."`
+	OIDCClientID     string `env:"KURIER_OIDC_CLIENT_ID" name:"oidc-client-id" placeholder:"ID" help:"Kurier's client ID at that provider."`
+	OIDCClientSecret string `env:"KURIER_OIDC_CLIENT_SECRET" name:"oidc-client-secret" placeholder:"SECRET" help:"Its secret; none for a public client."`
 
 	SMTPURL    string `env:"KURIER_SMTP_URL" name:"smtp-url" placeholder:"URL" help:"smtp://user:pass@host:587 or smtps://…. With none, mail waits in the queue."`
 	MailFrom   string `env:"KURIER_MAIL_FROM" placeholder:"ADDRESS" help:"The sender of Kurier's email."`
@@ -83,6 +88,15 @@ func (s *settings) config() (c app.Config, _ error) {
 	}
 	c.TrustedProxies, err = parseNetworks(s.TrustedProxies)
 	check("KURIER_TRUSTED_PROXIES", err)
+	c.OIDC = sso.Config{
+		Issuer: strings.TrimSpace(s.OIDCIssuer), ClientID: strings.TrimSpace(s.OIDCClientID), ClientSecret: strings.TrimSpace(s.OIDCClientSecret),
+	}
+	if c.OIDC != (sso.Config{}) {
+		check("KURIER_OIDC_ISSUER", sso.CheckIssuer(c.OIDC.Issuer))
+		if c.OIDC.ClientID == "" {
+			check("KURIER_OIDC_CLIENT_ID", errors.New("is required for OpenID Connect"))
+		}
+	}
 	c.MailWindow, err = parseDuration(s.MailWindow, 0, 6*time.Hour)
 	check("KURIER_MAIL_WINDOW", err)
 	check("KURIER_RETRY_SCHEDULE", c.Schedule.UnmarshalText([]byte(s.RetrySchedule)))
