@@ -3,7 +3,9 @@ package dashboard_test
 import (
 	"net/http"
 	"net/netip"
+	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -47,6 +49,25 @@ func TestSigningOutEndsTheSessionAndNotOnlyTheCookie(t *testing.T) {
 
 	assert.NotContains(t, operator.get(paths.Login).text, "You are signed out.", "a notice is shown once")
 	assert.Equal(t, http.StatusSeeOther, twin.get(paths.Profile).status)
+}
+
+func TestTheSignInPageIsHardenedAndHintsAtNoAccount(t *testing.T) {
+	t.Parallel()
+	s := apptest.Start(t)
+	s.AddUser(t, "known@platform.example", account.Operator, "")
+	clock := regexp.MustCompile(`data-now="[^"]*"`)
+	page := func(path, name string) string {
+		got := stranger(t, s).post(path, "email", name+"@platform.example", "password", "a wrong guess")
+		assert.Empty(t, got.header.Get("Set-Cookie"))
+		assert.Equal(t, "nosniff", got.header.Get("X-Content-Type-Options"))
+		assert.Equal(t, "same-origin", got.header.Get("Referrer-Policy"), "a link's token stays on this site")
+		assert.Regexp(t, `form-action 'self';.*frame-ancestors 'none'`, got.header.Get("Content-Security-Policy"))
+		return strconv.Itoa(got.status) + clock.ReplaceAllString(strings.ReplaceAll(got.html, name+"@", "@"), "")
+	}
+
+	for _, path := range []string{paths.Login, paths.LoginLink, paths.ForgotPassword} {
+		assert.Equal(t, page(path, "known"), page(path, "other"), path)
+	}
 }
 
 func TestOnlyATrustedProxyNamesTheClient(t *testing.T) {
