@@ -110,6 +110,10 @@ func cleanEventTypes(entries []string) ([]string, error) {
 			return nil, problem.Field("event_types", "endpoint.too_many_event_types", "Max", maxEventTypes)
 		}
 	}
+	// No types means all of them, which a blank entry, such as a script's unset variable, must not ask for.
+	if len(patterns) == 0 && len(entries) > 0 {
+		return nil, problem.Field("event_types", "endpoint.blank_event_types")
+	}
 	return patterns, nil
 }
 

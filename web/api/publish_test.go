@@ -134,6 +134,8 @@ func TestBadInputIsNamedAndNothingIsStored(t *testing.T) {
 		{addEndpoint, `{"url":"https://10.0.0.1/"}`, 422, "url", "KURIER_ALLOW_NETWORKS"},
 		{addEndpoint, `{"url":"https://acme.example/","paused":"SSN"}`, 422, "paused", "boolean"},
 		{addEndpoint, `{"url":"https://acme.example/","event_types":"SSN"}`, 422, "event_types", "array"},
+		{addEndpoint, `{"url":"https://acme.example/","event_types":[""]}`, 422, "event_types", "no event type"},
+		{addEndpoint, `{"url":"https://acme.example/","event_types":[null," , "]}`, 422, "event_types", "no event type"},
 		{addEndpoint, `{"url":"https://acme.example/","headers":{"A":"SSN\r\nB: c"}}`, 422, "headers", ""},
 		{"POST /orgs", `{"id":"new","name":"SSN\u0000","owner_email":"a@new.example"}`, 422, "name", "control"},
 		{"POST /orgs", `{"id":"new","name":"New","owner_email":"SSN"}`, 422, "owner_email", ""},

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/a-h/templ"
@@ -54,7 +55,9 @@ func (v *visit) endpointChange() endpoint.Change {
 		change.Description = new(form.Get("description"))
 	}
 	if form.Has("event_types") {
-		change.EventTypes = new(form["event_types"])
+		change.EventTypes = new(slices.DeleteFunc(slices.Clone(form["event_types"]), func(entry string) bool {
+			return strings.TrimSpace(entry) == "" // The text field is sent even if nothing was typed.
+		}))
 	}
 	if form.Has("header_name") {
 		change.Headers = new(templates.TypedHeaders(form))
