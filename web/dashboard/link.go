@@ -11,7 +11,7 @@ import (
 	"github.com/kurier/kurier/templates/paths"
 )
 
-// Only the POST uses a link up, since mail scanners GET every link that they see.
+// Only the POST uses a mailed link up, since mail scanners GET every link that they see.
 var linkRoutes = []Route{
 	{get, paths.Link("{token}"), Anyone, withLink(showLink)},
 	{post, paths.Link("{token}"), Anyone, withLink(useLink)},
@@ -34,6 +34,12 @@ func withLink(handle func(*visit, account.Link) error) func(*visit) error {
 }
 
 func showLink(v *visit, link account.Link) error {
+	// The platform's app redirects to a portal link, so no scanner sees it. It still asks before it
+	// ends a sign-in that the person made themselves.
+	ownSession := v.visitor.Kind == account.UserSession || v.visitor.Kind == account.GuestSession
+	if link.Kind == account.Portal && v.r.Method == http.MethodGet && !ownSession {
+		return useLink(v, link)
+	}
 	return v.render(templates.LinkPage(link, templates.Form{}))
 }
 
