@@ -11,6 +11,10 @@ import (
 	"github.com/kurier/kurier/internal/postgres"
 )
 
+// OfEvents joins a statement's table to the events $2 of organisation $1. Given "= ANY($2)" and
+// stale statistics, the planner would read all of the organisation's rows.
+const OfEvents = `(SELECT $1::text AS org, unnest($2::bigint[]) AS seq OFFSET 0) k WHERE (org_id, event_seq) = (k.org, k.seq)`
+
 // Erasure is what [Store.Erase] did to the queue.
 type Erasure struct {
 	Cancelled int
@@ -21,12 +25,11 @@ type Erasure struct {
 // stored answers, which may echo a payload. Each statement waits for results that are being
 // recorded, so that the next one sees them; see [withoutLateAnswers] for those that come later.
 func (s *Store) Erase(ctx context.Context, tx *sqlx.Tx, org string, eventSeqs pq.Int64Array) (Erasure, error) {
-	const ofEvents = ` WHERE org_id = $1 AND event_seq = ANY($2)`
 	var unqueued []struct {
 		Key
 		OrderKey string `db:"order_key"`
 	}
-	err := tx.SelectContext(ctx, &unqueued, `DELETE FROM kurier.queue`+ofEvents+`
+	err := tx.SelectContext(ctx, &unqueued, `DELETE FROM kurier.queue USING `+OfEvents+`
 		RETURNING org_id, event_seq, endpoint_id, coalesce(order_key, '') AS order_key`, org, eventSeqs)
 	if err != nil {
 		return Erasure{}, fmt.Errorf("cancel erased deliveries: %w", err)
@@ -36,7 +39,7 @@ func (s *Store) Erase(ctx context.Context, tx *sqlx.Tx, org string, eventSeqs pq
 			status = CASE WHEN status IN ('pending', 'failed') THEN 'cancelled' ELSE status END`,
 		`UPDATE kurier.attempts SET response_head = NULL, response_body = NULL, location = ''`,
 	} {
-		if _, err := tx.ExecContext(ctx, statement+ofEvents, org, eventSeqs); err != nil {
+		if _, err := tx.ExecContext(ctx, statement+` FROM `+OfEvents, org, eventSeqs); err != nil {
 			return Erasure{}, fmt.Errorf("erase answers: %w", err)
 		}
 	}

@@ -68,8 +68,8 @@ const wantedIDs = `unnest($2::bigint[], $3::bigint[]) k (event_seq, endpoint_id)
 // order of [Store.Record]: the queue, then the log.
 func lockCandidates(ctx context.Context, tx *sqlx.Tx, org string, sorted []ID) ([]candidate, error) {
 	seqs, endpoints := splitIDs(sorted)
-	_, err := tx.ExecContext(ctx, `SELECT count(*) FROM (
-		SELECT FROM kurier.events WHERE org_id = $1 AND seq = ANY($2) ORDER BY seq FOR KEY SHARE) locked`, org, seqs)
+	_, err := tx.ExecContext(ctx, `SELECT count(*) FROM unnest($2::bigint[]) k (seq),
+		LATERAL (SELECT FROM kurier.events WHERE (org_id, seq) = ($1, k.seq) FOR KEY SHARE) locked`, org, seqs)
 	if err != nil {
 		return nil, fmt.Errorf("lock events: %w", err)
 	}

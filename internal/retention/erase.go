@@ -96,10 +96,10 @@ func (s *Store) erase(ctx context.Context, target subject) (total Erased, _ erro
 			}
 			// FOR UPDATE, unlike the update alone, waits for a retry that has just read the event.
 			err = tx.SelectContext(ctx, &seqs, `
-				UPDATE kurier.events SET data = NULL, position = (SELECT kurier.write_position())
-				WHERE org_id = $1 AND seq = ANY(ARRAY(SELECT seq FROM kurier.events
-					WHERE org_id = $1 AND `+target.column+` = $2 AND data IS NOT NULL ORDER BY seq LIMIT $3 FOR UPDATE))
-				RETURNING seq`, target.Org, target.Target, eraseChunk)
+				UPDATE kurier.events e SET data = NULL, position = (SELECT kurier.write_position())
+				FROM (SELECT org_id, seq FROM kurier.events
+					WHERE org_id = $1 AND `+target.column+` = $2 AND data IS NOT NULL ORDER BY seq LIMIT $3 FOR UPDATE) k
+				WHERE (e.org_id, e.seq) = (k.org_id, k.seq) RETURNING e.seq`, target.Org, target.Target, eraseChunk)
 			if err != nil || len(seqs) == 0 {
 				return err
 			}

@@ -8,6 +8,7 @@ import (
 	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
 
+	"github.com/kurier/kurier/internal/delivery"
 	"github.com/kurier/kurier/internal/ident"
 )
 
@@ -39,23 +40,26 @@ func (s *Store) removeOrKeep(ctx context.Context, tx *sqlx.Tx, org string, seqs 
 	var locked, removed pq.Int64Array
 	// The time is checked again, since the retention may have been raised since an event was listed.
 	err := tx.GetContext(ctx, &locked, `
-		SELECT ARRAY(SELECT seq FROM kurier.events WHERE org_id = $1 AND seq = ANY($2) AND seq < $3 FOR UPDATE SKIP LOCKED)`,
+		SELECT ARRAY(SELECT k.seq FROM unnest($2::bigint[]) k (seq),
+			LATERAL (SELECT FROM kurier.events WHERE (org_id, seq) = ($1, k.seq) FOR UPDATE SKIP LOCKED) e WHERE k.seq < $3)`,
 		org, seqs, ident.Floor(cutoff))
 	if err != nil {
 		return fmt.Errorf("lock events: %w", err)
 	}
-	err = tx.GetContext(ctx, &removed, `
-		WITH removable AS (SELECT ARRAY(`+removable+`) AS seqs),
-		events AS (DELETE FROM kurier.events WHERE org_id = $1 AND seq = ANY((SELECT seqs FROM removable)::bigint[])),
-		deliveries AS (DELETE FROM kurier.deliveries WHERE org_id = $1 AND event_seq = ANY((SELECT seqs FROM removable)::bigint[]))
-		SELECT seqs FROM removable`, org, locked, cutoff)
+	if err := tx.GetContext(ctx, &removed, `SELECT ARRAY(`+removable+`)`, org, locked, cutoff); err != nil {
+		return fmt.Errorf("find finished events: %w", err)
+	}
+	_, err = tx.ExecContext(ctx, `
+		WITH events AS (DELETE FROM kurier.events WHERE ctid = ANY(ARRAY(
+			SELECT (SELECT ctid FROM kurier.events WHERE (org_id, seq) = ($1, k.seq)) FROM unnest($2::bigint[]) k (seq))))
+		DELETE FROM kurier.deliveries USING `+delivery.OfEvents, org, removed)
 	if err != nil {
 		return fmt.Errorf("remove events: %w", err)
 	}
 	_, err = tx.ExecContext(ctx, `
-		WITH attempts AS (DELETE FROM kurier.attempts WHERE org_id = $1 AND event_seq = ANY($2)),
-		retries AS (DELETE FROM kurier.retries WHERE org_id = $1 AND event_seq = ANY($2)),
-		unlisted AS (DELETE FROM kurier.retention_kept WHERE org_id = $1 AND event_seq = ANY($2))
+		WITH attempts AS (DELETE FROM kurier.attempts USING `+delivery.OfEvents+`),
+		retries AS (DELETE FROM kurier.retries USING `+delivery.OfEvents+`),
+		unlisted AS (DELETE FROM kurier.retention_kept USING `+delivery.OfEvents+`)
 		INSERT INTO kurier.retention_kept (org_id, event_seq, looked_at)
 		SELECT $1, k.seq, $4 FROM (SELECT unnest($3::bigint[]) EXCEPT SELECT unnest($2::bigint[])) k (seq)
 		WHERE (SELECT true FROM kurier.events WHERE (org_id, seq) = ($1, k.seq))
