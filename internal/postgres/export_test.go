@@ -10,4 +10,6 @@ var (
 	ParseAddress         = parseAddress
 )
 
-func (db *DB) MigrateFrom(ctx context.Context, files fs.FS) error { return db.migrate(ctx, files, 1<<62) }
+func (db *DB) MigrateFrom(ctx context.Context, files fs.FS) error {
+	return db.migrate(ctx, files, 1<<62)
+}

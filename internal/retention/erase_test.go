@@ -44,7 +44,7 @@ func echo(status int, ready <-chan struct{}) http.HandlerFunc {
 func eraseRequest(t *testing.T, s *apptest.Server) retention.Erased {
 	t.Helper()
 	erased, err := s.History.EraseRequest(t.Context(), account.CommandLine, "acme", "req_1")
-	assert.NoError(t, err) //nolint:testifylint // It also runs in other goroutines.
+	assert.NoError(t, err)
 	return erased
 }
 
