@@ -49,7 +49,7 @@ func TestABadOrgNamesTheFieldAndStoresNothing(t *testing.T) {
 	requireProblem(t, err, problem.Conflict, "id")
 	_, err = f.Org(ctx, "\xff\x00")
 	require.ErrorIs(t, err, account.ErrNoOrg)
-	assert.Equal(t, []int{1, 1, 1}, []int{f.rows("orgs"), f.rows("members"), f.rows("mails")})
+	assert.Equal(t, []int{1, 1, 1}, []int{f.rows("orgs WHERE id <> '_kurier'"), f.rows("members"), f.rows("mails")})
 }
 
 func TestOrgsAreEditedSearchedAndPaged(t *testing.T) {

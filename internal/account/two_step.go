@@ -153,13 +153,13 @@ func (s *Store) dropTwoStep(ctx context.Context, tx *sqlx.Tx, actor Actor, email
 }
 
 // OwesTwoStep reports whether the visitor must set up two-step sign-in before they see an
-// organisation. The zero Org stands for the operators' area, which shows every organisation.
+// organisation. An operator's pages span organisations, so for them one that requires it is enough.
 // For a portal session the platform has done the signing in.
 func (s *Store) OwesTwoStep(ctx context.Context, visitor Visitor, org Org) (owes bool, err error) {
 	if visitor.TwoStep || visitor.Kind == PortalSession {
 		return false, nil
 	}
-	if org.ID != "" {
+	if !visitor.Operator {
 		return org.RequireTwoStep, nil
 	}
 	err = getOr(ctx, s.db, nil, "find a strict organisation", &owes, `SELECT true FROM kurier.orgs WHERE require_two_step AND deleted_at IS NULL LIMIT 1`)

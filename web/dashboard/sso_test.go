@@ -1,6 +1,7 @@
 package dashboard_test
 
 import (
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -82,9 +83,7 @@ func (a altered) Claims(_ []string, base *mockoidc.IDTokenClaims) (jwt.Claims, e
 	claims := jwt.MapClaims{
 		"iss": base.Issuer, "aud": base.Audience, "sub": base.Subject, "exp": base.ExpiresAt, "nonce": base.Nonce, "email": a.Email, "email_verified": true,
 	}
-	for name, value := range a.changes {
-		claims[name] = value
-	}
+	maps.Copy(claims, a.changes)
 	return claims, nil
 }
 

@@ -83,6 +83,7 @@ func TestEveryRouteWaitsForTheSecondStep(t *testing.T) {
 	require.NoError(t, s.Accounts.Invite(t.Context(), account.CommandLine, "globex", "owner@acme.example", account.Viewer))
 	assert.Equal(t, paths.Webhooks("globex"), owner.get(paths.Home).location())
 	assert.Equal(t, http.StatusOK, owner.get(paths.Members("globex")).status)
+	assert.Equal(t, http.StatusSeeOther, operator.get(paths.Members("globex")).status)
 	nextCode := operator.turnOnTwoStep(s)
 	assert.Contains(t, operator.get(paths.Audit("acme")).text, "Two-step sign-in required")
 	operator.post(paths.TwoStepOff, "code", nextCode())
