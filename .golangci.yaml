@@ -82,8 +82,8 @@ linters:
       disable: [float-compare, require-error] # JSON numbers compare exactly; a table goes on after a miss
 
     # A package imports only packages below it. From the top:
-    #   cmd > web > templates > internal/app > retention > dispatch > alert > health > kyc > event >
-    #   diagnosis > delivery > endpoint > account > mail > sender > signing, retry > postgres >
+    #   cmd > web > templates > internal/app > retention > dispatch > alert > operational > intake >
+    #   health > kyc > event > diagnosis > delivery > endpoint > account > mail > sender > signing, retry > postgres >
     #   problem, secret > i18n, ident, batch
     # Each rule guards one layer against those under it. Tests, and the packages that serve them,
     # whose names end in "test", may import upwards.
@@ -115,21 +115,29 @@ linters:
             - {pkg: github.com/kurier/kurier/web/api, desc: customers import this package}
             - {pkg: github.com/kurier/kurier/web/dashboard, desc: customers import this package}
         under-app:
-          files: ["**/internal/{retention,dispatch,alert,health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
+          files: ["**/internal/{retention,dispatch,alert,operational,intake,health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
           deny:
             - {pkg: github.com/kurier/kurier/internal/app, desc: it is a higher layer}
         under-retention:
-          files: ["**/internal/{dispatch,alert,health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
+          files: ["**/internal/{dispatch,alert,operational,intake,health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
           deny:
             - {pkg: github.com/kurier/kurier/internal/retention, desc: it is a higher layer}
         under-dispatch:
-          files: ["**/internal/{alert,health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
+          files: ["**/internal/{alert,operational,intake,health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
           deny:
             - {pkg: github.com/kurier/kurier/internal/dispatch, desc: it is a higher layer}
         under-alert:
-          files: ["**/internal/{health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
+          files: ["**/internal/{operational,intake,health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
           deny:
             - {pkg: github.com/kurier/kurier/internal/alert, desc: it is a higher layer}
+        under-operational:
+          files: ["**/internal/{intake,health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
+          deny:
+            - {pkg: github.com/kurier/kurier/internal/operational, desc: it is a higher layer}
+        under-intake:
+          files: ["**/internal/{health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
+          deny:
+            - {pkg: github.com/kurier/kurier/internal/intake, desc: it is a higher layer}
         under-health:
           files: ["**/internal/{kyc,event,diagnosis,delivery,endpoint,account,mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
           deny:

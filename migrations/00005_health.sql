@@ -28,6 +28,8 @@ CREATE TABLE kurier.health_states (
     failing_since    timestamptz, -- the first failure after the last success
     counted_since    timestamptz, -- the first failure after the last success and the last resume
     recovered_at     timestamptz,
+    outage_since     timestamptz, -- set from the turn that begins an outage to the one that ends it
+    outage_ended_at  timestamptz,
     streak           bigint NOT NULL DEFAULT 0,
     relapsed         boolean NOT NULL DEFAULT false,
     overdue          boolean NOT NULL DEFAULT false, -- it has only failed for long enough to be paused

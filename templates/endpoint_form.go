@@ -8,17 +8,21 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kurier/kurier/internal/account"
 	"github.com/kurier/kurier/internal/delivery"
 	"github.com/kurier/kurier/internal/endpoint"
-	"github.com/kurier/kurier/internal/kyc"
+	"github.com/kurier/kurier/internal/operational"
 )
 
 // offeredType is a line of the event-type picker. A pattern has no sample.
 type offeredType struct{ name, meaning, sample string }
 
 func offeredTypes(ctx context.Context) []offeredType {
-	offered := []offeredType{{name: "kyc.request.*", meaning: t(ctx, "endpoints.form.all_requests")}}
-	for _, known := range kyc.Catalogue() {
+	var offered []offeredType
+	if orgID(ctx) != account.Operations {
+		offered = append(offered, offeredType{name: "kyc.request.*", meaning: t(ctx, "endpoints.form.all_requests")})
+	}
+	for _, known := range operational.CatalogueOf(orgID(ctx)) {
 		var sample bytes.Buffer
 		_ = json.Indent(&sample, known.Sample, "", "  ") // A sample is valid JSON.
 		offered = append(offered, offeredType{name: known.Type, meaning: known.Description(language(ctx)), sample: sample.String()})

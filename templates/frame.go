@@ -102,7 +102,7 @@ func initial(name string) string {
 
 // areaName names the organisation, or else the operators' area.
 func areaName(ctx context.Context) string {
-	if org := frameOf(ctx).Org; org.ID != "" {
+	if org := frameOf(ctx).Org; org.ID != "" && org.ID != account.Operations {
 		return org.Name
 	}
 	if can(ctx, account.Operator) {

@@ -31,6 +31,7 @@ const (
 	SectionOrgs          Section = "orgs"
 	SectionBacklog       Section = "backlog"
 	SectionResend        Section = "resend"
+	SectionRefusals      Section = "refusals"
 	SectionMail          Section = "mail"
 	SectionPlatformKeys  Section = "platform_keys"
 	SectionOperators     Section = "operators"
@@ -48,16 +49,23 @@ type navItem struct {
 }
 
 func (item navItem) label(ctx context.Context) string {
+	if item.url == paths.Webhooks(account.Operations) {
+		return t(ctx, "operational.title")
+	}
 	return t(ctx, "shell.nav."+string(item.section))
 }
 
 func navigation(ctx context.Context) navItem {
 	org := orgID(ctx)
-	if org == "" {
+	if org == "" || org == account.Operations {
 		return navItem{section: sectionPlatform, url: paths.OperatorOrgs, least: account.Operator, below: []navItem{
 			{section: SectionOrgs, icon: IconOrg, url: paths.OperatorOrgs},
 			{section: SectionBacklog, icon: IconQueue, url: paths.OperatorBacklog},
 			{section: SectionResend, icon: IconRetry, url: paths.OperatorResend},
+			{section: SectionRefusals, icon: IconWarning, url: paths.OperatorRefusals},
+			{section: SectionWebhooks, icon: IconWebhook, url: paths.Webhooks(account.Operations), below: []navItem{
+				{section: SectionDeliveries, icon: IconList, url: paths.Deliveries(account.Operations)},
+			}},
 			{section: SectionMail, icon: IconMail, url: paths.OperatorMail},
 			{section: SectionOperators, icon: IconUsers, url: paths.Operators},
 			{section: SectionPlatformKeys, icon: IconKey, url: paths.OperatorKeys},

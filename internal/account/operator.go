@@ -69,7 +69,7 @@ func (s *Store) OrgsByName(ctx context.Context, search string) (orgs []Org, err 
 	if search, err = problem.CleanLine("q", search, maxNameLength); err != nil {
 		return nil, err
 	}
-	err = s.db.SelectContext(ctx, &orgs, selectOrgs+`
+	err = s.db.SelectContext(ctx, &orgs, selectCustomers+`
 		AND (strpos(lower(id), lower($1)) > 0 OR strpos(lower(name), lower($1)) > 0) ORDER BY lower(name) COLLATE "C", id`, search)
 	if err != nil {
 		return nil, fmt.Errorf("list organisations: %w", err)

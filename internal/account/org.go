@@ -26,6 +26,8 @@ type Org struct {
 
 const selectOrgs = `SELECT id, name, language, created_at, require_two_step FROM kurier.orgs WHERE deleted_at IS NULL `
 
+const selectCustomers = selectOrgs + `AND id <> '` + Operations + `' `
+
 // NewOrg is an organisation as typed.
 type NewOrg struct {
 	ID         string
@@ -81,7 +83,11 @@ func GetOrg(ctx context.Context, q sqlx.QueryerContext, id string) (Org, error) 
 }
 
 // lockOrg makes changes to an organisation's members and keys take turns, with each other and with its deletion.
+// It refuses [Operations], which allows none of these.
 func lockOrg(ctx context.Context, tx *sqlx.Tx, id string) (Org, error) {
+	if id == Operations {
+		return Org{}, errReserved
+	}
 	return readOrg(ctx, tx, id, "FOR NO KEY UPDATE")
 }
 
@@ -108,7 +114,7 @@ func (s *Store) Orgs(ctx context.Context, search string, page Page) (orgs []Org,
 		}
 		before = new(time.UnixMicro(int64(micros)))
 	}
-	err = s.db.SelectContext(ctx, &orgs, selectOrgs+`
+	err = s.db.SelectContext(ctx, &orgs, selectCustomers+`
 		AND (strpos(lower(id), lower($1)) > 0 OR strpos(lower(name), lower($1)) > 0)
 		AND ($2::timestamptz IS NULL OR (created_at, id) < ($2, $3))
 		ORDER BY created_at DESC, id DESC LIMIT $4`, search, before, beforeID, page.size()+1)
@@ -184,6 +190,9 @@ func (s *Store) auditOrgChange(ctx context.Context, tx *sqlx.Tx, actor Actor, be
 // DeleteOrg ends an organisation's keys, memberships and links at once. Its row stays as a
 // tombstone, and its ID taken, until retention has removed its data.
 func (s *Store) DeleteOrg(ctx context.Context, actor Actor, id string) error {
+	if id == Operations {
+		return errReserved
+	}
 	defer s.keys.clear()
 	return s.db.Tx(ctx, func(tx *sqlx.Tx) error {
 		if err := Revise(ctx, tx, id); err != nil {

@@ -62,7 +62,7 @@ type audience struct {
 	owners []account.Recipient
 }
 
-// audienceOf returns no owners for a deleted organisation.
+// audienceOf returns no owners for a deleted organisation. Operators stand in for those of [account.Operations].
 func audienceOf(ctx context.Context, tx *sqlx.Tx, id string) (audience, error) {
 	org, err := account.GetOrg(ctx, tx, id)
 	if errors.Is(err, account.ErrNoOrg) {
@@ -70,6 +70,10 @@ func audienceOf(ctx context.Context, tx *sqlx.Tx, id string) (audience, error) {
 	}
 	if err != nil {
 		return audience{}, err
+	}
+	if id == account.Operations {
+		operators, err := account.OperatorRecipients(ctx, tx)
+		return audience{org: org, owners: operators}, err
 	}
 	owners, err := account.Owners(ctx, tx, id)
 	return audience{org: org, owners: owners}, err

@@ -37,7 +37,7 @@ func (w writer) exhausted(kind string, all exhaustions, window time.Duration) ma
 	if window > 0 {
 		content.Notes = append(content.Notes, w.text("next_digest", "Window", w.duration(window)))
 	}
-	content.Notes = append(content.Notes, w.text("as_owner"))
+	content.Notes = append(content.Notes, w.whyYou())
 	return content
 }
 

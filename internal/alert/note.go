@@ -9,6 +9,7 @@ import (
 
 	"github.com/kurier/kurier/internal/delivery"
 	"github.com/kurier/kurier/internal/endpoint"
+	"github.com/kurier/kurier/internal/operational"
 	"github.com/kurier/kurier/internal/postgres"
 )
 
@@ -35,14 +36,17 @@ func addFailure(arrays *postgres.Arrays, r *delivery.Result) *postgres.Arrays {
 		Int(int64(r.StatusCode)).Text(string(r.Fault)).Text(r.Error).Text(r.Location)
 }
 
-// Note stores the need for mail in the transaction that records the changes. It takes no lock
-// that mailing holds, and runs no statement unless a delivery is exhausted or begins its last wait.
+// Note stores the need for mail and operational webhooks in the transaction that records the
+// changes. It takes no lock that mailing holds, and runs no statement unless a delivery is
+// exhausted or begins its last wait.
 func Note(ctx context.Context, tx *sqlx.Tx, changes []delivery.Change) error {
 	exhausted, waiting := postgres.NewArrays(failureWidth), map[endpoint.Ref]*delivery.Result{}
+	var reports []operational.Report
 	for _, change := range changes {
 		switch {
 		case change.Status == delivery.Exhausted:
 			addFailure(exhausted, change.Result)
+			reports = append(reports, operational.Exhausted(change.Result))
 		case change.Status == delivery.Failed && change.LastWait:
 			waiting[change.EndpointRef()] = change.Result // The newest event stands for its endpoint.
 		}
@@ -55,6 +59,9 @@ func Note(ctx context.Context, tx *sqlx.Tx, changes []delivery.Change) error {
 		if err != nil {
 			return fmt.Errorf("note exhausted deliveries: %w", err)
 		}
+	}
+	if err := operational.Publish(ctx, tx, reports...); err != nil {
+		return err
 	}
 	if len(waiting) == 0 {
 		return nil

@@ -12,6 +12,7 @@ import (
 	"github.com/kurier/kurier/internal/endpoint"
 	"github.com/kurier/kurier/internal/health"
 	"github.com/kurier/kurier/internal/mail"
+	"github.com/kurier/kurier/internal/operational"
 	"github.com/kurier/kurier/internal/postgres"
 )
 
@@ -28,9 +29,12 @@ type watcher struct {
 	ErrorSeenAt *time.Time `db:"error_seen_at"`
 }
 
-// Notice sends the emails that owners opted into. It is [health.Store.Watch], so each is stored
-// with the results that cause it, under the endpoint's lock.
+// Notice reports outages to the platform, and sends the emails that owners opted into. It is
+// [health.Store.Watch], so each is stored with the results that cause it, under the endpoint's lock.
 func (s *Store) Notice(ctx context.Context, tx *sqlx.Tx, updates []*health.Update) error {
+	if err := reportTurns(ctx, tx, updates); err != nil {
+		return err
+	}
 	watchers, err := findWatchers(ctx, tx, updates)
 	if err != nil {
 		return err
@@ -58,6 +62,16 @@ func (s *Store) Notice(ctx context.Context, tx *sqlx.Tx, updates []*health.Updat
 		return fmt.Errorf("save what owners were told: %w", err)
 	}
 	return nil
+}
+
+func reportTurns(ctx context.Context, tx *sqlx.Tx, updates []*health.Update) error {
+	var reports []operational.Report
+	for _, u := range updates {
+		if u.Turn != nil {
+			reports = append(reports, operational.Turned(u.Ref, u.State, *u.Turn))
+		}
+	}
+	return operational.Publish(ctx, tx, reports...)
 }
 
 func findWatchers(ctx context.Context, tx *sqlx.Tx, updates []*health.Update) (watchers []*watcher, _ error) {

@@ -30,6 +30,14 @@ func (w writer) text(id string, args ...any) string {
 	return w.lang.T("alert."+id, append(args, "Org", w.org.Name)...)
 }
 
+// whyYou says why the recipient gets a mail that they did not ask for.
+func (w writer) whyYou() string {
+	if w.org.ID == account.Operations {
+		return w.text("as_operator")
+	}
+	return w.text("as_owner")
+}
+
 func (w writer) fact(label, value string) mail.Fact {
 	return mail.Fact{Label: w.text("label." + label), Value: value}
 }
@@ -81,7 +89,7 @@ func (w writer) lastWait(wait lastWait) mail.Content {
 		Paragraphs: []string{w.text("last_wait.body", "Time", w.time(wait.RetryAt))},
 		Facts:      w.describe(wait.failure),
 		Button:     w.logButton(),
-		Notes:      []string{w.text("last_wait.note"), w.text("as_owner")},
+		Notes:      []string{w.text("last_wait.note"), w.whyYou()},
 	}
 }
 
@@ -91,7 +99,7 @@ func (w writer) paused(e *endpoint.Endpoint, state health.State) mail.Content {
 		Paragraphs: []string{w.text("paused.body", "Days", int(health.PauseAfter/day)), w.text("paused.next")},
 		Facts:      append(w.explain(e.Address, state.LastFailure), w.fact("failing_since", w.time(state.FailingSince))),
 		Button:     w.endpointButton(e.ID),
-		Notes:      []string{w.text("as_owner")},
+		Notes:      []string{w.whyYou()},
 	}
 }
 

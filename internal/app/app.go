@@ -18,6 +18,7 @@ import (
 	"github.com/kurier/kurier/internal/endpoint"
 	"github.com/kurier/kurier/internal/event"
 	"github.com/kurier/kurier/internal/health"
+	"github.com/kurier/kurier/internal/intake"
 	"github.com/kurier/kurier/internal/kyc"
 	"github.com/kurier/kurier/internal/mail"
 	"github.com/kurier/kurier/internal/postgres"
@@ -60,6 +61,7 @@ type App struct {
 	Resend     *resend.Tool
 	Events     *event.Store
 	Requests   *kyc.Store
+	Intake     *intake.Store
 	Health     *health.Store
 	Alerts     *alert.Store
 	History    *retention.Store
@@ -93,6 +95,7 @@ func New(config Config) (*App, error) {
 	a.Alerts = alert.NewStore(db, a.Endpoints, a.PublicURL.String(), a.MailWindow)
 	a.Health.Watch = a.Alerts.Notice
 	a.Requests = kyc.NewStore(db, a.Events)
+	a.Intake = intake.NewStore(db, a.Events, a.Requests)
 	a.History = retention.NewStore(db, a.Deliveries, a.Retention)
 	return a, nil
 }
@@ -100,7 +103,7 @@ func New(config Config) (*App, error) {
 // Run does the background work until ctx ends, and then finishes what is under way.
 func (a *App) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range []func(context.Context){a.Dispatcher.Run, a.Deliveries.RunBulks, a.Health.Run, a.History.Run, a.Alerts.Run} {
+	for _, run := range []func(context.Context){a.Dispatcher.Run, a.Intake.Run, a.Deliveries.RunBulks, a.Health.Run, a.History.Run, a.Alerts.Run} {
 		group.Go(func() error { run(ctx); return nil })
 	}
 	group.Go(func() error { return a.Accounts.Run(ctx) })

@@ -37,7 +37,10 @@ type Update struct {
 	SawSlow bool
 	// OutageSince is when an outage began that ended in this fold, or zero.
 	OutageSince time.Time
+	// Turn is nil unless the fold began or ended an outage that is worth a webhook.
+	Turn *Turn
 
+	outage      outage
 	samples     []sample
 	lastFailure Failure
 }
@@ -80,6 +83,8 @@ func (u *Update) applyTo(stored stateRow) {
 			u.fail(s.at, stored.resumedAt)
 		}
 	}
+	u.outage = stored.outage
+	u.Turn = u.outage.advance(u.State)
 }
 
 // Run folds and purges until ctx ends. What is left unfolded waits in the database.

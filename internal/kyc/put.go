@@ -25,6 +25,8 @@ type Saved struct {
 
 type putCall struct {
 	update  Update
+	seq     ident.ID // this and eventID: of the announcement, if they were chosen beforehand
+	eventID string
 	saved   Saved
 	refusal error
 }
@@ -74,9 +76,10 @@ func (s *Store) applyAll(ctx context.Context, tx *sqlx.Tx, calls []*putCall, loc
 	}
 	for _, call := range calls {
 		r := requests[requestKey{call.update.Org, call.update.ID}]
-		announcement, refusal := r.apply(call.update, s.db.NewID())
+		announcement, refusal := r.apply(call.update, cmp.Or(call.seq, s.db.NewID()))
 		call.saved, call.refusal = Saved{Request: r.Request}, refusal
 		if announcement != nil {
+			announcement.ID = cmp.Or(call.eventID, announcement.ID)
 			events, r.changed = append(events, announcement), true
 			call.saved.Created, call.saved.EventID = r.Version == 1, announcement.ID
 		}

@@ -2,6 +2,7 @@ package kyc
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"reflect"
 	"time"
@@ -19,6 +20,8 @@ type Update struct {
 	Decision, Metadata []byte
 	// OccurredAt is when the platform made the change; zero means now.
 	OccurredAt time.Time
+	// CommittedAt, if set, is what "now" means for an update that has waited.
+	CommittedAt time.Time
 }
 
 // clean checks the update, and returns it in the form that is stored.
@@ -48,7 +51,7 @@ func (u Update) clean() (Update, error) {
 // apply changes r, whose version is 0 if it is new, and returns the event that announces the
 // change, or nil if there is none to announce.
 func (r *Request) apply(u Update, seq ident.ID) (*event.Pending, error) {
-	if !u.OccurredAt.IsZero() && u.OccurredAt.Before(r.OccurredAt) {
+	if r.outdates(u) {
 		return nil, problem.New(problem.Conflict, "kyc.out_of_date", "Stored", r.OccurredAt.UTC().Format(time.RFC3339Nano)).At("occurred_at")
 	}
 	if !u.OccurredAt.IsZero() {
@@ -68,14 +71,23 @@ func (r *Request) apply(u Update, seq ident.ID) (*event.Pending, error) {
 	if r.Version++; r.Version == 1 {
 		r.CreatedAt = r.UpdatedAt
 	}
-	if u.OccurredAt.IsZero() && r.UpdatedAt.After(r.OccurredAt) {
-		r.OccurredAt = r.UpdatedAt
+	if now := cmp.Or(u.CommittedAt, r.UpdatedAt); u.OccurredAt.IsZero() && now.After(r.OccurredAt) {
+		r.OccurredAt = now
 	}
 	r.Status, r.Decision, r.Metadata = Status(u.Status), u.Decision, u.Metadata
 	return &event.Pending{Event: event.Event{
 		Key: event.Key{Org: r.Org, Seq: r.EventSeq}, ID: event.NewID(r.EventSeq), Type: eventType,
 		RequestID: r.ID, Version: r.Version, Status: u.Status, Data: r.JSON(),
 	}}, nil
+}
+
+// outdates reports whether r has a later change than u. Without times from the platform, that is
+// so only if a direct change, whose two times are alike, passed u while it waited.
+func (r *Request) outdates(u Update) bool {
+	if u.OccurredAt.IsZero() {
+		return !u.CommittedAt.IsZero() && u.CommittedAt.Before(r.OccurredAt) && r.OccurredAt.Equal(r.UpdatedAt)
+	}
+	return u.OccurredAt.Before(r.OccurredAt)
 }
 
 // sameJSON ignores white space and the order of keys, which a platform's encoder may vary.

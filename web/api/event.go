@@ -12,6 +12,7 @@ import (
 	"github.com/kurier/kurier/internal/delivery"
 	"github.com/kurier/kurier/internal/event"
 	"github.com/kurier/kurier/internal/kyc"
+	"github.com/kurier/kurier/internal/operational"
 	"github.com/kurier/kurier/internal/problem"
 )
 
@@ -44,6 +45,9 @@ func eventRoutes() []route {
 		})),
 		gives(listEventTypes, on("GET /event-types", "listEventTypes", anyKey, route{
 			summary: "List event types", about: "The types that a request's change publishes, each with a sample body.",
+		})),
+		gives(listEventTypes, on("GET /orgs/{org}/event-types", "listOrgEventTypes", anyKey, route{
+			summary: "List an organisation's event types", about: "For " + account.Operations + " the operational types, and else those of a request's change.",
 		})),
 	)
 }
@@ -154,7 +158,7 @@ type eventTypeView struct {
 }
 
 func listEventTypes(c *call) (page[verbatim[eventTypeView]], error) {
-	return page[verbatim[eventTypeView]]{Data: showEach(kyc.Catalogue(), func(t kyc.EventType) verbatim[eventTypeView] {
+	return page[verbatim[eventTypeView]]{Data: showEach(operational.CatalogueOf(c.org), func(t kyc.EventType) verbatim[eventTypeView] {
 		description, _ := jsontext.AppendQuote(nil, t.Description(languageOf(c.r))) // The catalogue is valid UTF-8.
 		return fmt.Appendf(nil, `{"type":%q,"description":%s,"sample":%s}`, t.Type, description, t.Sample)
 	})}, nil

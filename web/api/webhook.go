@@ -7,8 +7,10 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/kurier/kurier/internal/account"
 	"github.com/kurier/kurier/internal/i18n"
 	"github.com/kurier/kurier/internal/kyc"
+	"github.com/kurier/kurier/internal/operational"
 )
 
 const webhookTag = "Webhooks"
@@ -18,16 +20,27 @@ type statusEvent struct {
 	Data Request `json:"data" doc:"The request. An endpoint set to thin events gets only its status."`
 }
 
+type operationalEvent struct {
+	Event
+	Data operational.Data `json:"data" doc:"IDs, times and codes; never a payload, a URL or a secret."`
+}
+
 // webhooks describes what endpoints receive.
 func webhooks(schemas huma.Registry, brand string) map[string]*huma.PathItem {
-	status := webhook(brand, "statusEvent", "A request changed", map[string]*huma.MediaType{
-		jsonType: {Schema: answerSchema(schemas, reflect.TypeFor[statusEvent]()), Examples: map[string]*huma.Example{}},
-	})
-	for _, t := range kyc.Catalogue() {
-		status.Post.RequestBody.Content[jsonType].Examples[t.Type] = &huma.Example{Summary: t.Description(i18n.English), Value: json.RawMessage(t.Sample)}
-	}
+	status := webhook(brand, "statusEvent", "A request changed", sampled[statusEvent](schemas, kyc.Catalogue()))
+	trouble := webhook(brand, "operationalEvent", "A customer's delivery or endpoint is in trouble",
+		sampled[operationalEvent](schemas, operational.CatalogueOf(account.Operations)))
+	trouble.Post.Description = "Sent only to the platform's own endpoints, those of the organisation " + account.Operations + ". " + trouble.Post.Description
 	other := webhook(brand, "otherEvent", "The platform published an event", content(schemas, answerSchema(schemas, reflect.TypeFor[Event]())))
-	return map[string]*huma.PathItem{"statusEvent": status, "otherEvent": other}
+	return map[string]*huma.PathItem{"statusEvent": status, "otherEvent": other, "operationalEvent": trouble}
+}
+
+func sampled[Body any](schemas huma.Registry, types []kyc.EventType) map[string]*huma.MediaType {
+	examples := map[string]*huma.Example{}
+	for _, t := range types {
+		examples[t.Type] = &huma.Example{Summary: t.Description(i18n.English), Value: json.RawMessage(t.Sample)}
+	}
+	return map[string]*huma.MediaType{jsonType: {Schema: answerSchema(schemas, reflect.TypeFor[Body]()), Examples: examples}}
 }
 
 func webhook(brand, id, summary string, body map[string]*huma.MediaType) *huma.PathItem {
