@@ -53,14 +53,29 @@ func eventRoutes() []route {
 }
 
 type newEvent struct {
-	ID        string  `json:"id,omitzero" pattern:"^[A-Za-z0-9_:-]{1,128}$" doc:"Unique within the organisation. Set it, and publishing again is harmless." example:"upload_981"`
-	Type      string  `json:"type" example:"document.uploaded"`
-	RequestID string  `json:"request_id,omitzero" pattern:"^[A-Za-z0-9_:-]{1,128}$" example:"req_1"`
-	Data      payload `json:"data" doc:"Any JSON but null, up to 256 KiB and 64 deep. It is delivered byte for byte." example:"{\"pages\":2}"`
+	ID        optionalID `json:"id,omitzero" pattern:"^[A-Za-z0-9_:-]{1,128}$" doc:"Unique within the organisation. Set it, and publishing again is harmless." example:"upload_981"`
+	Type      string     `json:"type" example:"document.uploaded"`
+	RequestID optionalID `json:"request_id,omitzero" pattern:"^[A-Za-z0-9_:-]{1,128}$" example:"req_1"`
+	Data      payload    `json:"data" doc:"Any JSON but null, up to 256 KiB and 64 deep. It is delivered byte for byte." example:"{\"pages\":2}"`
+}
+
+// optionalID may be left out or null, but not empty: a caller's unset variable would otherwise
+// turn off de-duplication, or cut an event off from its request, without a word.
+type optionalID string
+
+func (id *optionalID) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	isString := decoder.PeekKind() == '"'
+	if err := json.UnmarshalDecode(decoder, (*string)(id)); err != nil {
+		return err
+	}
+	if isString && *id == "" {
+		return problem.Field(fieldAt(decoder.StackPointer()), "problem.bad_id")
+	}
+	return nil
 }
 
 func (e *newEvent) draft() event.Draft {
-	return event.Draft{ID: e.ID, Type: e.Type, RequestID: e.RequestID, Data: e.Data}
+	return event.Draft{ID: string(e.ID), Type: e.Type, RequestID: string(e.RequestID), Data: e.Data}
 }
 
 type receipt struct {
