@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 
@@ -60,7 +61,7 @@ func connect(ctx context.Context, config pq.Config, silence time.Duration) (*DB,
 }
 
 func parseAddress(address string) (pq.Config, error) {
-	address = strings.TrimSpace(address)
+	address = withHostsInQuery(strings.TrimSpace(address))
 	if !wellFormed(address) {
 		return pq.Config{}, errBadAddress
 	}
@@ -81,6 +82,25 @@ func parseAddress(address string) (pq.Config, error) {
 		config.TargetSessionAttrs = pq.TargetSessionAttrsReadWrite
 	}
 	return config, nil
+}
+
+const hostAndPort = `(?:[\w.-]+|\[[\w:.]+\])(?::\d+)?`
+
+var multiHostURL = regexp.MustCompile(`^(postgres(?:ql)?://(?:[^/?#]*@)?)((?:` + hostAndPort + `,)+` + hostAndPort + `)(/[^?]*)?(?:\?(.*))?$`)
+
+// withHostsInQuery rewrites a URL with hosts such as "one:5432,two:5433", which lib/pq takes for one name.
+func withHostsInQuery(address string) string {
+	parts := multiHostURL.FindStringSubmatch(address)
+	if parts == nil {
+		return address
+	}
+	var hosts, ports []string
+	for server := range strings.SplitSeq(parts[2], ",") {
+		parsed := url.URL{Host: server}
+		hosts, ports = append(hosts, parsed.Hostname()), append(ports, cmp.Or(parsed.Port(), "5432"))
+	}
+	// Of two values for a key, lib/pq takes the first.
+	return parts[1] + parts[3] + "?" + parts[4] + "&host=" + strings.Join(hosts, ",") + "&port=" + strings.Join(ports, ",")
 }
 
 // wellFormed refuses what lib/pq would misread, so that part of a password cannot turn up as a host,
