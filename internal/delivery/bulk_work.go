@@ -100,6 +100,7 @@ func (s *Store) queueChunk(ctx context.Context, tx *sqlx.Tx, job bulkJob) ([]Bac
 }
 
 // undoChunk puts deliveries that a cancelled bulk retry has not begun to send back as they were.
+// Those of a deleted endpoint are cancelled, which is final.
 func (s *Store) undoChunk(ctx context.Context, tx *sqlx.Tx, job bulkJob) ([]Backlog, error) {
 	const sameDelivery = `(d.org_id, d.event_seq, d.endpoint_id) = (u.org_id, u.event_seq, u.endpoint_id)`
 	var undone []struct {
@@ -110,7 +111,9 @@ func (s *Store) undoChunk(ctx context.Context, tx *sqlx.Tx, job bulkJob) ([]Back
 	err := tx.SelectContext(ctx, &undone, `
 		WITH waiting AS MATERIALIZED (
 			SELECT org_id, event_seq, endpoint_id, round, order_key FROM kurier.queue
-			WHERE (org_id, bulk_id) = ($1, $2) AND (token IS NULL OR due <= $3) LIMIT $4 FOR UPDATE),
+			WHERE (org_id, bulk_id) = ($1, $2) AND (token IS NULL OR due <= $3)
+				AND (SELECT deleted_at FROM kurier.endpoints p WHERE (p.org_id, p.id) = ($1, queue.endpoint_id)) IS NULL
+			LIMIT $4 FOR UPDATE),
 		undone AS (
 			DELETE FROM kurier.retries d USING waiting u WHERE `+sameDelivery+` AND d.round = u.round RETURNING d.*),
 		unqueued AS (
