@@ -63,6 +63,8 @@ func (s *Store) Authenticate(ctx context.Context, token string) (Key, error) {
 		return lookup.key, lookup.err
 	case <-ctx.Done():
 		return Key{}, ctx.Err()
+	case <-time.After(keyLookupLimit): // The driver would wait far longer for a silent database.
+		return Key{}, context.DeadlineExceeded
 	}
 }
 

@@ -3,11 +3,14 @@ package api
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/kurier/kurier/internal/account"
 	"github.com/kurier/kurier/internal/ident"
 	"github.com/kurier/kurier/internal/problem"
 )
+
+const orgLookupLimit = 3 * time.Second
 
 // access says which keys may call a route. An organisation key never reaches another organisation.
 type access int
@@ -56,11 +59,20 @@ func (c *call) authorizePlatform() error {
 	if !ident.Valid(c.org) {
 		return account.ErrNoOrg
 	}
-	ctx, cancel := context.WithTimeout(c.ctx, readWithin)
+	ctx, cancel := context.WithTimeout(c.ctx, orgLookupLimit)
 	defer cancel()
-	set, err := c.Endpoints.Cached(ctx, c.org)
-	if err == nil && set == nil {
-		return account.ErrNoOrg
+	found := make(chan error, 1)
+	go func() { // The driver would wait far longer for a silent database, whatever the context says.
+		set, err := c.Endpoints.Cached(ctx, c.org)
+		if err == nil && set == nil {
+			err = account.ErrNoOrg
+		}
+		found <- err
+	}()
+	select {
+	case err := <-found:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	return err
 }
