@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/lib/pq/oid"
@@ -62,6 +63,9 @@ func (a *Arrays) Bytes(value []byte) *Arrays {
 		return a
 	}
 	column := a.next(oid.T_bytea, uint32(len(value))) //nolint:gosec // Values are far below 4 GiB.
+	if len(value) > cap(*column)-len(*column) { // Growing by a quarter, as append does, would leave four times the payloads as garbage.
+		*column = slices.Grow(*column, max(len(value), len(*column)))
+	}
 	*column = append(*column, value...)
 	return a
 }

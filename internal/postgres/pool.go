@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -23,7 +24,7 @@ func newPool(config pq.Config, silence time.Duration) (*sqlx.DB, error) {
 	if err != nil {
 		return nil, withoutValues(err)
 	}
-	base.Dialer(dialer{silence})
+	base.Dialer(dialer{silence: silence, silentSince: new(atomic.Int64)})
 	pool := sqlx.NewDb(sql.OpenDB(connector{base}), "postgres")
 	pool.SetMaxOpenConns(poolSize)
 	pool.SetMaxIdleConns(poolSize)
@@ -40,14 +41,20 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	return conn, err
 }
 
-type dialer struct{ silence time.Duration }
+type dialer struct {
+	silence time.Duration
+	// silentSince is when the last wait began that one of the pool's connections gave up, in Unix nanoseconds.
+	silentSince *atomic.Int64
+}
 
 func (d dialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}
-	return &watchedConn{Conn: conn, silence: d.silence}, nil
+	watched := &watchedConn{Conn: conn, pool: d}
+	watched.heardAt.Store(time.Now().UnixNano())
+	return watched, nil
 }
 
 func (d dialer) Dial(network, address string) (net.Conn, error) {
@@ -65,7 +72,8 @@ func (d dialer) DialTimeout(network, address string, timeout time.Duration) (net
 type watchedConn struct {
 	net.Conn
 
-	silence    time.Duration
+	pool       dialer
+	heardAt    atomic.Int64
 	connecting atomic.Bool // lib/pq has set its own deadline for the handshake
 }
 
@@ -77,10 +85,20 @@ func (c *watchedConn) SetDeadline(deadline time.Time) error {
 func (c *watchedConn) Read(p []byte) (int, error) {
 	c.extendDeadline()
 	n, err := c.Conn.Read(p)
+	if now := time.Now(); n > 0 {
+		c.heardAt.Store(now.UnixNano())
+	} else if c.pool.silence > 0 && !c.connecting.Load() && errors.Is(err, os.ErrDeadlineExceeded) {
+		c.pool.silentSince.Store(now.Add(-c.pool.silence).UnixNano())
+	}
 	return n, markUnreachable(err)
 }
 
+// Write refuses a connection that has been idle since another went silent, or each in turn would
+// cost a caller the whole limit. As nothing is written, the statement goes to another connection.
 func (c *watchedConn) Write(p []byte) (int, error) {
+	if c.heardAt.Load() < c.pool.silentSince.Load() {
+		return 0, markUnreachable(&net.OpError{Op: "write", Net: "tcp", Err: os.ErrDeadlineExceeded})
+	}
 	c.extendDeadline()
 	n, err := c.Conn.Write(p)
 	return n, markUnreachable(err)
@@ -88,8 +106,8 @@ func (c *watchedConn) Write(p []byte) (int, error) {
 
 // extendDeadline moves both deadlines, since a COPY has a read pending for as long as it writes.
 func (c *watchedConn) extendDeadline() {
-	if c.silence > 0 && !c.connecting.Load() {
-		_ = c.Conn.SetDeadline(time.Now().Add(c.silence)) // On a closed connection, the read or write reports it.
+	if c.pool.silence > 0 && !c.connecting.Load() {
+		_ = c.Conn.SetDeadline(time.Now().Add(c.pool.silence)) // On a closed connection, the read or write reports it.
 	}
 }
 

@@ -27,7 +27,7 @@ type Proxy struct {
 	mu      sync.Mutex
 	changed *sync.Cond
 	state   proxyState
-	conns   map[net.Conn]struct{}
+	conns   map[net.Conn]bool // true once stranded
 }
 
 // NewProxy forwards to the database at address, which [URL] or [MigratedURL] made, until the test ends.
@@ -41,7 +41,7 @@ func NewProxy(t testing.TB, address string) *Proxy {
 	p := &Proxy{
 		url:    "postgres://" + query.Get("user") + "@" + listener.Addr().String() + target.Path,
 		socket: filepath.Join(query.Get("host"), ".s.PGSQL."+query.Get("port")),
-		conns:  map[net.Conn]struct{}{},
+		conns:  map[net.Conn]bool{},
 	}
 	p.changed = sync.NewCond(&p.mu)
 	t.Cleanup(func() {
@@ -66,6 +66,15 @@ func (p *Proxy) URL() string { return p.url }
 // Silence holds back all bytes and hang-ups, on old and new connections, as a broken network does.
 func (p *Proxy) Silence() { p.set(silent) }
 
+// Strand silences the present connections for good and lets new ones pass, as a firewall does that has lost its state.
+func (p *Proxy) Strand() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for conn := range p.conns {
+		p.conns[conn] = true
+	}
+}
+
 // Cut closes all connections and each new one, as a stopped server does.
 func (p *Proxy) Cut() { p.set(cut) }
 
@@ -86,7 +95,7 @@ func (p *Proxy) set(state proxyState) {
 
 func (p *Proxy) serve(client net.Conn) {
 	defer p.track(client)()
-	if !p.passes() {
+	if !p.passes(client) {
 		return
 	}
 	server, err := new(net.Dialer).DialContext(context.Background(), "unix", p.socket)
@@ -102,7 +111,7 @@ func (p *Proxy) serve(client net.Conn) {
 func (p *Proxy) track(conn net.Conn) func() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.conns[conn] = struct{}{}
+	p.conns[conn] = false
 	return func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -116,7 +125,7 @@ func (p *Proxy) forward(to, from net.Conn) {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buffer)
-		if !p.passes() || err != nil {
+		if !p.passes(from) || err != nil {
 			return
 		}
 		if _, err := to.Write(buffer[:n]); err != nil {
@@ -125,11 +134,11 @@ func (p *Proxy) forward(to, from net.Conn) {
 	}
 }
 
-// passes waits out a silence, and reports whether bytes may go through.
-func (p *Proxy) passes() bool {
+// passes waits out a silence, and reports whether a connection's bytes may go through.
+func (p *Proxy) passes(from net.Conn) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for p.state == silent {
+	for p.state == silent || (p.state == forwarding && p.conns[from]) {
 		p.changed.Wait()
 	}
 	return p.state == forwarding
