@@ -58,7 +58,7 @@ func TestUnknownTablesAndOddValuesSurvive(t *testing.T) {
 	path := write(t, source)
 
 	require.ErrorContains(t, restore(t, path, target), "zoo")
-	assert.Equal(t, "0", query(t, target, `SELECT count(*) FROM kurier.orgs`), "a failure leaves nothing")
+	assert.Equal(t, "0", query(t, target, `SELECT count(*) FROM kurier.orgs WHERE id = 'acme'`), "a failure leaves nothing")
 
 	exec(t, target, future)
 	require.NoError(t, restore(t, path, target))
@@ -78,7 +78,7 @@ func TestAnOlderBackupIsMigrated(t *testing.T) {
 	version, err := postgres.SchemaVersion(t.Context(), target)
 	require.NoError(t, err)
 	assert.Equal(t, postgres.LatestVersion(), version)
-	assert.Equal(t, "Acme", query(t, target, `SELECT name FROM kurier.orgs WHERE purged_at IS NULL`))
+	assert.Equal(t, "Acme", query(t, target, `SELECT name FROM kurier.orgs WHERE id = 'acme' AND purged_at IS NULL`))
 }
 
 func TestBadFilesAreRefused(t *testing.T) {

@@ -2,8 +2,6 @@ package retention
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 	"fmt"
 	"time"
 
@@ -14,6 +12,7 @@ import (
 	"github.com/kurier/kurier/internal/delivery"
 	"github.com/kurier/kurier/internal/event"
 	"github.com/kurier/kurier/internal/ident"
+	"github.com/kurier/kurier/internal/intake"
 	"github.com/kurier/kurier/internal/kyc"
 )
 
@@ -26,21 +25,26 @@ type Erased struct {
 	Cancelled int // deliveries that were unfinished
 }
 
-// subject is what to erase.
+// subject is what to erase: either a request or an event.
 type subject struct {
-	account.Entry          // its Target is the ID that was asked for
-	column        string   // of the events, which holds that ID
-	request       string   // whose decision and metadata go too
-	onlyAt        ident.ID // if set, only while this event is the request's latest
+	account.Entry  // its Target is the ID that was asked for
+	request, event string
+	column         string // of the events, which holds that ID
+	errUnknown     error
 }
 
 // EraseRequest removes a request's decision and metadata, and erases every event that has its ID.
 func (s *Store) EraseRequest(ctx context.Context, by account.Actor, org, id string) (Erased, error) {
-	if err := s.FindRequest(ctx, org, id); err != nil {
-		return Erased{}, err
-	}
 	entry := account.Entry{Org: org, Actor: by, Action: "request.erased", Target: id}
-	return s.erase(ctx, subject{Entry: entry, column: "request_id", request: id})
+	return s.erase(ctx, subject{Entry: entry, request: id, column: "request_id", errUnknown: kyc.ErrNotFound})
+}
+
+// EraseEvent removes an event's payload and its stored answers, and cancels its unfinished
+// deliveries. A request's latest event takes the request's decision and metadata along, since they
+// are the same data.
+func (s *Store) EraseEvent(ctx context.Context, by account.Actor, org, id string) (Erased, error) {
+	entry := account.Entry{Org: org, Actor: by, Action: "event.erased", Target: id}
+	return s.erase(ctx, subject{Entry: entry, event: id, column: "id", errUnknown: event.ErrNotFound})
 }
 
 // FindRequest returns [kyc.ErrNotFound] unless a request has the ID, or an event has it as its request's.
@@ -48,41 +52,28 @@ func (s *Store) FindRequest(ctx context.Context, org, id string) error {
 	if !ident.Valid(id) {
 		return kyc.ErrNotFound
 	}
+	target := subject{Entry: account.Entry{Org: org, Target: id}, request: id, column: "request_id", errUnknown: kyc.ErrNotFound}
+	return s.db.LookupTx(ctx, func(tx *sqlx.Tx) error { return target.find(ctx, tx) })
+}
+
+func (target subject) find(ctx context.Context, tx *sqlx.Tx) error {
 	var known bool
-	err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) error {
-		return tx.GetContext(ctx, &known, `SELECT EXISTS (SELECT FROM kurier.requests WHERE (org_id, id) = ($1, $2))
-			OR EXISTS (SELECT FROM kurier.events WHERE (org_id, request_id) = ($1, $2))`, org, id)
-	})
+	err := tx.GetContext(ctx, &known, `SELECT EXISTS (SELECT FROM kurier.requests WHERE (org_id, id) = ($1, $2))
+		OR EXISTS (SELECT FROM kurier.events WHERE (org_id, `+target.column+`) = ($1, $3))`, target.Org, target.request, target.Target)
 	if err != nil {
-		return fmt.Errorf("find the request to erase: %w", err)
+		return fmt.Errorf("find what to erase: %w", err)
 	}
 	if !known {
-		return kyc.ErrNotFound
+		return target.errUnknown
 	}
 	return nil
 }
 
-// EraseEvent removes an event's payload and its stored answers, and cancels its unfinished
-// deliveries. A request's latest event takes the request's decision and metadata along, since they
-// are the same data.
-func (s *Store) EraseEvent(ctx context.Context, by account.Actor, org, id string) (Erased, error) {
-	if !ident.Valid(id) {
-		return Erased{}, event.ErrNotFound
-	}
-	target := subject{Entry: account.Entry{Org: org, Actor: by, Action: "event.erased", Target: id}, column: "id"}
-	err := s.db.QueryRowContext(ctx, `SELECT seq, coalesce(request_id, '') FROM kurier.events WHERE (org_id, id) = ($1, $2)`, org, id).
-		Scan(&target.onlyAt, &target.request)
-	if errors.Is(err, sql.ErrNoRows) {
-		return Erased{}, event.ErrNotFound
-	}
-	if err != nil {
-		return Erased{}, fmt.Errorf("find the event to erase: %w", err)
-	}
-	return s.erase(ctx, target)
-}
-
-// erase takes its locks in the order of all writers: requests, events, queue, deliveries.
+// erase takes its locks in the order of all writers: intake, requests, events, queue, deliveries.
 func (s *Store) erase(ctx context.Context, target subject) (total Erased, _ error) {
+	if !ident.Valid(target.Target) {
+		return total, target.errUnknown
+	}
 	for first, more := true, true; more; first = false {
 		var (
 			seqs    pq.Int64Array
@@ -117,19 +108,28 @@ func (s *Store) erase(ctx context.Context, target subject) (total Erased, _ erro
 	return total, nil
 }
 
-// beginErasure clears the request, as a new version of it that catch-up readers see, and audits the erasure.
+// beginErasure clears the intake and the request, and audits the erasure. The request gets a new
+// version, which catch-up readers see.
 func (s *Store) beginErasure(ctx context.Context, tx *sqlx.Tx, target subject) error {
 	target.At = s.db.Now()
-	// The lock comes first, so that a change of status is either erased whole or comes afterwards.
-	_, err := tx.ExecContext(ctx, `SELECT FROM kurier.requests WHERE (org_id, id) = ($1, $2) FOR UPDATE`, target.Org, target.request)
+	inIntake, err := intake.Erase(ctx, tx, target.Org, target.request, target.event)
+	if err == nil && inIntake == 0 {
+		err = target.find(ctx, tx)
+	}
 	if err != nil {
+		return err
+	}
+	const request = ` WHERE org_id = $1 AND id = coalesce((SELECT request_id FROM kurier.events WHERE (org_id, id) = ($1, $3)), $2)`
+	// With the lock, a change of status is either erased whole or comes afterwards.
+	if _, err := tx.ExecContext(ctx, `SELECT FROM kurier.requests`+request+` FOR UPDATE`, target.Org, target.request, target.event); err != nil {
 		return fmt.Errorf("lock the request: %w", err)
 	}
 	_, err = tx.ExecContext(ctx, `
 		UPDATE kurier.requests SET decision = NULL, metadata = NULL, version = version + 1,
-			updated_at = greatest(updated_at, $4), position = kurier.write_position()
-		WHERE (org_id, id) = ($1, $2) AND $3::bigint IN (0, event_seq) AND (decision IS NOT NULL OR metadata IS NOT NULL)`,
-		target.Org, target.request, target.onlyAt, target.At.Truncate(time.Millisecond))
+			updated_at = greatest(updated_at, $4), position = kurier.write_position()`+request+`
+			AND event_seq = coalesce((SELECT seq FROM kurier.events WHERE (org_id, id) = ($1, $3)), event_seq)
+			AND (decision IS NOT NULL OR metadata IS NOT NULL)`,
+		target.Org, target.request, target.event, target.At.Truncate(time.Millisecond))
 	if err != nil {
 		return fmt.Errorf("clear the request: %w", err)
 	}

@@ -174,3 +174,19 @@ func TestErasureCancelsARetryThatHasJustBegun(t *testing.T) {
 	s.Await(t, "acme", d.EventID, delivery.Cancelled, 0)
 	assert.Zero(t, count(t, s, "queue"))
 }
+
+func TestErasureReachesWhatWasPublishedInSQL(t *testing.T) {
+	t.Parallel()
+	s := apptest.Start(t)
+	s.AddOrg(t, "acme")
+	s.Stop() // Nothing drains the intake.
+	_, err := s.DB.ExecContext(t.Context(), `SELECT kurier.put_request('acme', 'req_1', 'approved', $1::text),
+		kurier.publish('acme', 'document.uploaded', $1::text, 'evt_1')`, `"`+personal+`"`)
+	require.NoError(t, err)
+	require.Equal(t, []string{"intake"}, tablesWith(t, s, personal))
+
+	eraseRequest(t, s)
+	_, err = s.History.EraseEvent(t.Context(), account.CommandLine, "acme", "evt_1")
+	require.NoError(t, err)
+	assert.Empty(t, tablesWith(t, s, personal))
+}
