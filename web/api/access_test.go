@@ -21,18 +21,19 @@ import (
 // allowed names the keys that may call each route: the platform's, and the organisation's with manage and without.
 var allowed = map[string][]string{
 	"platform": {
-		"POST /orgs", "GET /orgs", "PATCH /orgs/{org}", "DELETE /orgs/{org}", "POST /orgs/{org}/portal-links",
+		"GET /refusals", "POST /orgs", "GET /orgs", "PATCH /orgs/{org}", "DELETE /orgs/{org}", "POST /orgs/{org}/portal-links",
 		"POST /orgs/{org}/keys", "GET /orgs/{org}/keys", "GET /orgs/{org}/keys/{id}", "DELETE /orgs/{org}/keys/{id}",
 		"POST /orgs/{org}/members", "GET /orgs/{org}/members", "GET /orgs/{org}/members/{email}",
 		"PATCH /orgs/{org}/members/{email}", "DELETE /orgs/{org}/members/{email}",
 		"POST /orgs/{org}/events", "POST /orgs/{org}/events/batch", "PUT /orgs/{org}/kyc/requests/{id}",
 	},
 	"platform manage": {
+		"POST /orgs/{org}/kyc/requests/{id}/erase", "POST /orgs/{org}/events/{id}/erase",
 		"POST /orgs/{org}/endpoints", "PATCH /orgs/{org}/endpoints/{id}", "DELETE /orgs/{org}/endpoints/{id}",
 		"GET /orgs/{org}/endpoints/{id}/secret", "POST /orgs/{org}/endpoints/{id}/rotate-secret", "DELETE /orgs/{org}/endpoints/{id}/old-secret",
 	},
 	"platform manage read": {
-		"GET /event-types", "GET /orgs/{org}", "GET /orgs/{org}/endpoints", "GET /orgs/{org}/endpoints/{id}",
+		"GET /event-types", "GET /orgs/{org}/event-types", "GET /orgs/{org}", "GET /orgs/{org}/endpoints", "GET /orgs/{org}/endpoints/{id}",
 		"GET /orgs/{org}/events", "GET /orgs/{org}/events/{id}", "GET /orgs/{org}/catch-up/events",
 		"GET /orgs/{org}/kyc/requests", "GET /orgs/{org}/kyc/requests/{id}", "GET /orgs/{org}/catch-up/requests",
 		"GET /orgs/{org}/deliveries", "GET /orgs/{org}/deliveries/{id}",

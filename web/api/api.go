@@ -46,7 +46,7 @@ type call struct {
 }
 
 func routes() []route {
-	return slices.Concat(eventRoutes(), requestRoutes(), endpointRoutes(), deliveryRoutes(), orgRoutes(), keyRoutes(), memberRoutes())
+	return slices.Concat(eventRoutes(), refusalRoutes(), requestRoutes(), erasureRoutes(), endpointRoutes(), deliveryRoutes(), orgRoutes(), keyRoutes(), memberRoutes())
 }
 
 // New returns the handler for everything under /api/.

@@ -45,6 +45,8 @@ func Routes() []Route {
 		mailRoutes,
 		resendRoutes,
 		operatorRoutes,
+		refusalRoutes,
 		requestRoutes,
+		erasureRoutes,
 	)
 }
