@@ -28,8 +28,8 @@ const (
 	EndpointRecovered = "endpoint.recovered"
 )
 
-// Data is an operational event's data.
-type Data struct {
+// Trouble is an operational event's data.
+type Trouble struct {
 	OrgID          string `json:"org_id" doc:"The customer concerned." example:"acme"`
 	EndpointID     string `json:"endpoint_id" example:"ep_34ldp5hl00000"`
 	OccurredAt     string `json:"occurred_at" format:"date-time" doc:"Order an endpoint's events by this." example:"2027-01-02T10:00:00.000Z"`
@@ -47,11 +47,11 @@ type Data struct {
 type Report struct {
 	eventType string
 	at        time.Time
-	data      Data
+	data      Trouble
 }
 
 func newReport(eventType string, ref endpoint.Ref, at time.Time, last delivery.Outcome) Report {
-	return Report{eventType: eventType, at: at, data: Data{
+	return Report{eventType: eventType, at: at, data: Trouble{
 		OrgID: ref.Org, EndpointID: ref.Endpoint.String(), OccurredAt: wireTime(at),
 		LastStatusCode: last.StatusCode, LastFault: string(last.Fault),
 	}}

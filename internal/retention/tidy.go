@@ -23,6 +23,11 @@ const (
 			WHERE id = ANY(ARRAY(SELECT id FROM kurier.audit_log ORDER BY id LIMIT $2)) AND at < $1 RETURNING 1)
 		SELECT count(*) FROM removed`
 
+	oldRefusals = `
+		WITH removed AS (DELETE FROM kurier.intake WHERE ctid = ANY(ARRAY(
+			SELECT ctid FROM kurier.intake WHERE refused_at < $1 ORDER BY id LIMIT $2 FOR UPDATE SKIP LOCKED)) RETURNING 1)
+		SELECT count(*) FROM removed`
+
 	oldBulks = `
 		WITH removed AS (DELETE FROM kurier.bulk_retries WHERE ctid = ANY(ARRAY(
 			SELECT ctid FROM kurier.bulk_retries b WHERE worked_at < $1 AND state IN ('queued', 'cancelled')
@@ -55,6 +60,7 @@ func (s *Store) Tidy(ctx context.Context) error {
 		account.Purge(ctx, s.db),
 		delivery.PurgeLists(ctx, s.db),
 		s.drain(ctx, "audit entries", oldAudit, now.Add(-max(s.keep, AuditLife))),
+		s.drain(ctx, "refused SQL calls", oldRefusals, cutoff),
 		s.drain(ctx, "bulk retries", oldBulks, cutoff),
 		s.drain(ctx, "deleted endpoints", deletedEndpoints, cutoff),
 	)

@@ -22,7 +22,7 @@ type statusEvent struct {
 
 type operationalEvent struct {
 	Event
-	Data operational.Data `json:"data" doc:"IDs, times and codes; never a payload, a URL or a secret."`
+	Data operational.Trouble `json:"data" doc:"IDs, times and codes; never a payload, a URL or a secret."`
 }
 
 // webhooks describes what endpoints receive.
