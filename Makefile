@@ -1,4 +1,4 @@
-.PHONY: generate lint test race faults
+.PHONY: generate lint test race faults faults-long
 
 generate:
 	go tool templ generate
@@ -19,3 +19,7 @@ race:
 # Only the packages with tests behind the tag, which need PgBouncer too.
 faults:
 	go test -tags faults -timeout 30m $$(grep -rl --include='*_test.go' '^//go:build faults' . | sed 's|/[^/]*$$||' | sort -u)
+
+# 200,000 events under random faults; about ten minutes. Try other faults with SEED=2.
+faults-long:
+	go test -tags faults -count 1 -timeout 2h -v -run TestRandomFaults ./internal/faults -events 200000 -rate 400 -seed $(or $(SEED),1)

@@ -41,7 +41,9 @@ type model struct {
 	deliveries      map[delivery.Key]*modelled
 }
 
-func (d *modelled) unfinished() bool { return d.status == delivery.Pending || d.status == delivery.Failed }
+func (d *modelled) unfinished() bool {
+	return d.status == delivery.Pending || d.status == delivery.Failed
+}
 
 func (m *model) shown(d *modelled) delivery.Status {
 	if d.unfinished() && m.paused {

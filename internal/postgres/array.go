@@ -63,7 +63,9 @@ func (a *Arrays) Bytes(value []byte) *Arrays {
 		return a
 	}
 	column := a.next(oid.T_bytea, uint32(len(value))) //nolint:gosec // Values are far below 4 GiB.
-	if len(value) > cap(*column)-len(*column) { // Growing by a quarter, as append does, would leave four times the payloads as garbage.
+
+	// Growing by a quarter, as append does, would leave four times the payloads as garbage.
+	if len(value) > cap(*column)-len(*column) {
 		*column = slices.Grow(*column, max(len(value), len(*column)))
 	}
 	*column = append(*column, value...)
