@@ -83,7 +83,7 @@ linters:
 
     # A package imports only packages below it. From the top:
     #   cmd > web > templates > internal/app > retention > dispatch > alert > operational > intake >
-    #   health > kyc > event > diagnosis > delivery > endpoint > account > mail > sender > signing, retry > postgres >
+    #   health > kyc > event > diagnosis > delivery > endpoint > account > mail > sender, match > signing, retry > postgres >
     #   problem, secret > i18n, ident, batch
     # Each rule guards one layer against those under it. Tests, and the packages that serve them,
     # whose names end in "test", may import upwards.
@@ -115,65 +115,66 @@ linters:
             - {pkg: github.com/kurier/kurier/web/api, desc: customers import this package}
             - {pkg: github.com/kurier/kurier/web/dashboard, desc: customers import this package}
         under-app:
-          files: ["**/internal/{retention,dispatch,alert,operational,intake,health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
+          files: ["**/internal/{retention,dispatch,alert,operational,intake,health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
           deny:
             - {pkg: github.com/kurier/kurier/internal/app, desc: it is a higher layer}
         under-retention:
-          files: ["**/internal/{dispatch,alert,operational,intake,health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
+          files: ["**/internal/{dispatch,alert,operational,intake,health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
           deny:
             - {pkg: github.com/kurier/kurier/internal/retention, desc: it is a higher layer}
         under-dispatch:
-          files: ["**/internal/{alert,operational,intake,health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
+          files: ["**/internal/{alert,operational,intake,health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
           deny:
             - {pkg: github.com/kurier/kurier/internal/dispatch, desc: it is a higher layer}
         under-alert:
-          files: ["**/internal/{operational,intake,health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
+          files: ["**/internal/{operational,intake,health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
           deny:
             - {pkg: github.com/kurier/kurier/internal/alert, desc: it is a higher layer}
         under-operational:
-          files: ["**/internal/{intake,health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
+          files: ["**/internal/{intake,health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
           deny:
             - {pkg: github.com/kurier/kurier/internal/operational, desc: it is a higher layer}
         under-intake:
-          files: ["**/internal/{health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
+          files: ["**/internal/{health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
           deny:
             - {pkg: github.com/kurier/kurier/internal/intake, desc: it is a higher layer}
         under-health:
-          files: ["**/internal/{kyc,event,diagnosis,delivery,endpoint,account,mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
+          files: ["**/internal/{kyc,event,diagnosis,delivery,endpoint,account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
           deny:
             - {pkg: github.com/kurier/kurier/internal/health, desc: it is a higher layer}
         under-kyc:
-          files: ["**/internal/{event,diagnosis,delivery,endpoint,account,mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
+          files: ["**/internal/{event,diagnosis,delivery,endpoint,account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
           deny:
             - {pkg: github.com/kurier/kurier/internal/kyc, desc: it is a higher layer}
         under-event:
-          files: ["**/internal/{diagnosis,delivery,endpoint,account,mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
+          files: ["**/internal/{diagnosis,delivery,endpoint,account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
           deny:
             - {pkg: github.com/kurier/kurier/internal/event, desc: it is a higher layer}
         under-diagnosis:
-          files: ["**/internal/{delivery,endpoint,account,mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
+          files: ["**/internal/{delivery,endpoint,account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
           deny:
             - {pkg: github.com/kurier/kurier/internal/diagnosis, desc: it is a higher layer}
         under-delivery:
-          files: ["**/internal/{endpoint,account,mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
+          files: ["**/internal/{endpoint,account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
           deny:
             - {pkg: github.com/kurier/kurier/internal/delivery, desc: it is a higher layer}
         under-endpoint:
-          files: ["**/internal/{account,mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
+          files: ["**/internal/{account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
           deny:
             - {pkg: github.com/kurier/kurier/internal/endpoint, desc: it is a higher layer}
         under-account:
-          files: ["**/internal/{mail,sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
+          files: ["**/internal/{mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
           deny:
             - {pkg: github.com/kurier/kurier/internal/account, desc: it is a higher layer}
         under-mail:
-          files: ["**/internal/{sender,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
+          files: ["**/internal/{sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
           deny:
             - {pkg: github.com/kurier/kurier/internal/mail, desc: it is a higher layer}
-        under-sender:
+        under-sender-match:
           files: ["**/internal/{signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
           deny:
             - {pkg: github.com/kurier/kurier/internal/sender, desc: it is a higher layer}
+            - {pkg: github.com/kurier/kurier/internal/match, desc: it is a higher layer}
         under-signing-retry:
           files: ["**/internal/{postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
           deny:
