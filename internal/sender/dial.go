@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"net"
 	"net/netip"
 	"net/url"
@@ -20,11 +21,12 @@ const (
 // dialer resolves a host once, has the guard judge each address, and connects to an address that
 // passed, never to the name. So an answer that changes meanwhile changes nothing.
 type dialer struct {
-	guard    *Guard
-	resolver *net.Resolver
-	proxy    *url.URL
-	tls      *tls.Config
-	timeout  time.Duration // The transport lets a dial outlive the request that began it.
+	guard      *Guard
+	resolver   *net.Resolver
+	proxy      *url.URL
+	proxyRoots *x509.CertPool // An endpoint's own authorities do not vouch for the proxy.
+	tls        *tls.Config
+	timeout    time.Duration // The transport lets a dial outlive the request that began it.
 }
 
 func (d *dialer) dialPlain(ctx context.Context, _, address string) (net.Conn, error) {

@@ -25,6 +25,7 @@ const (
 	FaultBlocked     Fault = "blocked"     // the guard permits none of the host's addresses
 	FaultConnection  Fault = "connection"  // unreachable, reset or closed
 	FaultProtocol    Fault = "protocol"    // what came was not HTTP
+	FaultToken       Fault = "token"       // no OAuth 2 token could be had, so nothing was sent
 )
 
 // attemptError is a fault in Kurier's own words. The libraries' errors quote URLs, certificates

@@ -55,7 +55,7 @@ func (d *dialer) dialProxy(ctx context.Context) (net.Conn, error) {
 	if d.proxy.Scheme == "http" {
 		return direct.DialContext(ctx, "tcp", address)
 	}
-	secure := tls.Dialer{NetDialer: direct, Config: &tls.Config{RootCAs: d.tls.RootCAs, MinVersion: tls.VersionTLS12}}
+	secure := tls.Dialer{NetDialer: direct, Config: &tls.Config{RootCAs: d.proxyRoots, MinVersion: tls.VersionTLS12}}
 	return secure.DialContext(ctx, "tcp", address)
 }
 

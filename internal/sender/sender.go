@@ -49,24 +49,33 @@ type Request struct {
 type Sender struct {
 	transport *http.Transport
 	timeout   time.Duration
+	config    Config
+	clients   clients
 }
 
 // New returns a sender.
-func New(config Config) *Sender {
+func New(config Config) *Sender { return newSender(config, newTLSConfig(config.RootCAs)) }
+
+func newTLSConfig(roots *x509.CertPool) *tls.Config {
+	return &tls.Config{
+		RootCAs:            roots,
+		MinVersion:         tls.VersionTLS12,
+		NextProtos:         []string{"h2", "http/1.1"},
+		ClientSessionCache: tls.NewLRUClientSessionCache(sessionsCached),
+	}
+}
+
+func newSender(config Config, secure *tls.Config) *Sender {
 	timeout := cmp.Or(config.Timeout, DefaultTimeout)
 	d := &dialer{
-		guard:    cmp.Or(config.Guard, NewGuard(nil)),
-		resolver: cmp.Or(config.Resolver, net.DefaultResolver),
-		proxy:    config.Proxy,
-		timeout:  timeout,
-		tls: &tls.Config{
-			RootCAs:            config.RootCAs,
-			MinVersion:         tls.VersionTLS12,
-			NextProtos:         []string{"h2", "http/1.1"},
-			ClientSessionCache: tls.NewLRUClientSessionCache(sessionsCached),
-		},
+		guard:      cmp.Or(config.Guard, NewGuard(nil)),
+		resolver:   cmp.Or(config.Resolver, net.DefaultResolver),
+		proxy:      config.Proxy,
+		proxyRoots: config.RootCAs,
+		timeout:    timeout,
+		tls:        secure,
 	}
-	return &Sender{timeout: timeout, transport: &http.Transport{
+	return &Sender{timeout: timeout, config: config, clients: clients{byOwner: map[string]*client{}}, transport: &http.Transport{
 		DialContext:            d.dialPlain,
 		DialTLSContext:         d.dialTLS,
 		ForceAttemptHTTP2:      true,
@@ -87,7 +96,14 @@ func New(config Config) *Sender {
 }
 
 // Close closes the connections that no attempt is using.
-func (s *Sender) Close() { s.transport.CloseIdleConnections() }
+func (s *Sender) Close() {
+	s.transport.CloseIdleConnections()
+	s.clients.mu.Lock()
+	defer s.clients.mu.Unlock()
+	for _, c := range s.clients.byOwner {
+		c.transport.CloseIdleConnections()
+	}
+}
 
 // Send makes one attempt. It follows no redirect, and returns at the latest a second after the
 // answer's head. Whatever goes wrong is told in the result.
