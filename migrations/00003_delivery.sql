@@ -14,15 +14,28 @@ CREATE TABLE kurier.endpoints (
     event_types       text[] NOT NULL,
     ordered           boolean NOT NULL,
     thin              boolean NOT NULL,
-    sealed            bytea, -- URL, signing secrets and custom headers, encrypted; NULL once deleted
+    filter            text NOT NULL DEFAULT '',
+    rate_limit        integer NOT NULL DEFAULT 0, -- attempts a second; 0 for none
+    concurrency_limit integer NOT NULL DEFAULT 0,
+    catch_up          boolean NOT NULL DEFAULT false,
+    sealed            bytea, -- URL, signing secrets, custom headers and credentials, encrypted; NULL once deleted
     old_secret_until  timestamptz,
     paused_at         timestamptz,
+    paused_until      timestamptz,
     paused_by_kurier  boolean NOT NULL,
     resumed_at        timestamptz,
     updated_at        timestamptz NOT NULL,
     deleted_at        timestamptz,
+    -- The queue's own notes, which are no settings.
+    dropping_order    boolean NOT NULL DEFAULT false, -- rows may have order keys from before it was switched off
+    next_turn         timestamptz, -- when the rate limit allows the next attempt
+    answered_at       timestamptz, -- the latest success, while there is catching up to do
+    caught_up_to      timestamptz, -- the due time that the running pass has reached
+    catch_up_again    boolean NOT NULL DEFAULT false, -- a success came after that pass began
     PRIMARY KEY (org_id, id)
 );
+CREATE INDEX endpoints_with_chores ON kurier.endpoints (org_id, id)
+    WHERE deleted_at IS NULL AND (paused_until IS NOT NULL OR dropping_order OR answered_at IS NOT NULL);
 
 -- A row's position is the ID of the transaction that wrote it. Every position below the horizon is
 -- final, so a reader that pages by it misses no late commit. A restore raises the offset, since
@@ -107,8 +120,10 @@ CREATE TABLE kurier.queue (
     token        bigint, -- set while leased
     bulk_id      bigint, -- until the first attempt of a bulk retry is over
     not_before   timestamptz, -- what the last answer's Retry-After asked for
+    planned_due  timestamptz, -- what the schedule said, while due is brought forward
     round        integer NOT NULL DEFAULT 1,
     attempts     integer NOT NULL DEFAULT 0,
+    early_attempts smallint NOT NULL DEFAULT 0, -- failed ones, in the current wait
     lane         smallint NOT NULL,
     weight       smallint NOT NULL,
     thin         boolean NOT NULL,
@@ -130,6 +145,8 @@ CREATE TABLE kurier.attempts (
     retry_after_ns  bigint NOT NULL,
     round           integer NOT NULL,
     number          integer NOT NULL,
+    thin            boolean NOT NULL DEFAULT false, -- which of the event's two bodies was sent
+    early           boolean NOT NULL DEFAULT false, -- made ahead of the schedule, to catch up
     status_code     integer NOT NULL,
     fault           text NOT NULL,
     error           text NOT NULL,

@@ -15,6 +15,8 @@ type Attempt struct {
 	StartedAt  time.Time     `db:"started_at"`
 	Duration   time.Duration `db:"duration_ns"`
 	RetryAfter time.Duration `db:"retry_after_ns"` // what the answer asked for, if it failed
+	Thin       bool          `db:"thin"`           // the body had no data but the status
+	Early      bool          `db:"early"`          // an extra one ahead of the schedule, to catch up
 	Outcome
 
 	// Viewers may not see the URL's query, the heads' values or the body.
@@ -36,7 +38,7 @@ type ManualRetry struct {
 func (s *Store) Attempts(ctx context.Context, key Key) ([]Attempt, error) {
 	var attempts []Attempt
 	err := s.db.SelectContext(ctx, &attempts, `
-		SELECT round, number, started_at, duration_ns, retry_after_ns, status_code, fault, error, location,
+		SELECT round, number, thin, early, started_at, duration_ns, retry_after_ns, status_code, fault, error, location,
 			url, request_head, response_head, response_body
 		FROM kurier.attempts WHERE (org_id, event_seq, endpoint_id) = ($1, $2, $3) ORDER BY started_at`,
 		key.Org, key.EventSeq, key.Endpoint)

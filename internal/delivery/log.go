@@ -16,7 +16,8 @@ func (s *Store) List(ctx context.Context, org string, filter Filter, page Page) 
 	page.Limit++
 	search := newSearch(org, filter, page)
 	query := `
-		SELECT d.org_id, d.event_seq, d.endpoint_id, ` + shownStatus + ` AS status, d.round, d.attempt_count, d.thin,
+		SELECT d.org_id, d.event_seq, d.endpoint_id, ` + shownStatus + ` AS status, d.round, d.attempt_count,
+			d.thin OR (p.thin AND d.status IN ('pending', 'failed')) AS thin,
 			d.last_status_code AS status_code, d.last_fault AS fault, d.last_error AS error, d.last_location AS location,
 			d.last_attempt_at, d.delivered_at,
 			CASE WHEN p.paused_at IS NULL AND p.deleted_at IS NULL THEN d.next_attempt_at END AS next_attempt_at,

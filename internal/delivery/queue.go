@@ -37,6 +37,10 @@ type Backlog struct {
 type Want struct {
 	Backlog
 	Slots int
+	// Limited says that the endpoint has a rate or concurrency limit.
+	Limited bool
+	// OrderedSince is a time at which the endpoint was ordered already, or zero if it is not ordered.
+	OrderedSince time.Time
 }
 
 // Lease is the right to make one attempt, until a time. Its token fences the result.
@@ -50,15 +54,12 @@ type Lease struct {
 	Weight   int       `db:"weight"`
 	Thin     bool      `db:"thin"`
 	InOrder  bool      `db:"in_order"`
+	Early    bool      `db:"early"` // ahead of the schedule, to catch up
 }
 
 // Claim leases due rows, among them those whose last lease ran out. It also returns when each
 // wanted lane that has rows left is next due.
 func (s *Store) Claim(ctx context.Context, wants []Want, leaseFor time.Duration) (leases []Lease, left []Backlog, _ error) {
-	lanes := postgres.NewArrays(5)
-	for _, want := range wants {
-		lanes.Text(want.Org).Int(int64(want.Endpoint)).Int(int64(want.Lane)).Time(want.Due).Int(int64(want.Slots))
-	}
 	const (
 		wanted = `unnest($1::text[], $2::bigint[], $3::bigint[], $4::timestamptz[], $5::bigint[])
 			w (org_id, endpoint_id, lane, floor, slots)`
@@ -67,9 +68,16 @@ func (s *Store) Claim(ctx context.Context, wants []Want, leaseFor time.Duration)
 			AND due > 'epoch' AND due >= w.floor`
 	)
 	err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) error {
-		now := s.db.Now()
+		limits, err := s.lockAllowances(ctx, tx, wants, leaseFor)
+		if err != nil {
+			return err
+		}
+		now, lanes := s.db.Now(), postgres.NewArrays(5)
+		for _, want := range limits.trim(wants, now) {
+			lanes.Text(want.Org).Int(int64(want.Endpoint)).Int(int64(want.Lane)).Time(want.Due).Int(int64(want.Slots))
+		}
 		// A lease that a crash of the database forgets costs a duplicate at worst, so the commit need not wait.
-		err := tx.SelectContext(ctx, &leases, `
+		err = tx.SelectContext(ctx, &leases, `
 			UPDATE kurier.queue SET due = $7, token = $8, parked = false
 			WHERE ctid = ANY(ARRAY(
 				SELECT picked.ctid FROM `+wanted+`, LATERAL (
@@ -78,18 +86,25 @@ func (s *Store) Claim(ctx context.Context, wants []Want, leaseFor time.Duration)
 				) picked WHERE picked.taken < w.slots))
 			AND (SELECT set_config('synchronous_commit', 'off', true)) IS NOT NULL
 			RETURNING org_id, event_seq, endpoint_id, token, due, lane, round, attempts, weight, thin,
-				order_key IS NOT NULL AS in_order`,
+				order_key IS NOT NULL AS in_order, coalesce(planned_due > $6, false) AS early`,
 			lanes.Args(now, now.Add(leaseFor), s.db.NewID())...)
 		if err != nil {
+			return err
+		}
+		if err := adoptIntoOrder(ctx, tx, wants, leases); err != nil {
 			return err
 		}
 		if leases, err = parkBlocked(ctx, tx, leases, now); err != nil {
 			return err
 		}
-		return tx.SelectContext(ctx, &left, `
+		err = tx.SelectContext(ctx, &left, `
 			SELECT w.org_id, w.endpoint_id, w.lane, first.due
 			FROM `+wanted+`, LATERAL (SELECT due FROM `+inLane+` AND (token IS NULL OR due <= $6) ORDER BY due LIMIT 1) first`,
 			lanes.Args(now)...)
+		if err != nil {
+			return err
+		}
+		return limits.spend(ctx, tx, leases, left, now)
 	})
 	if err != nil {
 		return nil, nil, fmt.Errorf("claim deliveries: %w", err)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
 
 	"github.com/kurier/kurier/internal/postgres"
 )
@@ -36,6 +37,9 @@ func (s *Store) Record(ctx context.Context, results []*Result, alongside func(*s
 		if due, err = applyChanges(ctx, tx, changes, rows, now); err != nil {
 			return err
 		}
+		if err := noteAnswers(ctx, tx, changes, rows, now); err != nil {
+			return err
+		}
 		return alongside(tx, changes)
 	})
 	if err != nil {
@@ -58,7 +62,7 @@ func lockQueueRows(ctx context.Context, tx *sqlx.Tx, results []*Result) (map[Key
 	}
 	found, err := tx.QueryContext(ctx, `
 		SELECT k.n, coalesce(q.token, 0), q.round, q.lane, coalesce(q.bulk_id, 0), coalesce(q.order_key, ''),
-			p.ordered, p.deleted_at IS NOT NULL
+			p.ordered, p.deleted_at IS NOT NULL, p.catch_up, q.planned_due
 		FROM unnest($1::text[], $2::bigint[], $3::bigint[]) WITH ORDINALITY k (org_id, event_seq, endpoint_id, n),
 		LATERAL (SELECT * FROM kurier.queue WHERE (org_id, event_seq, endpoint_id) = (k.org_id, k.event_seq, k.endpoint_id) FOR UPDATE) q,
 		LATERAL (SELECT * FROM kurier.endpoints WHERE (org_id, id) = (k.org_id, k.endpoint_id) OFFSET 0) p`, keys.Args()...)
@@ -69,7 +73,8 @@ func lockQueueRows(ctx context.Context, tx *sqlx.Tx, results []*Result) (map[Key
 	rows := make(map[Key]*queueRow, len(results))
 	for found.Next() {
 		row, n := &queueRow{}, 0
-		err := found.Scan(&n, &row.Token, &row.Round, &row.Lane, &row.Bulk, &row.OrderKey, &row.EndpointOrdered, &row.EndpointDeleted)
+		err := found.Scan(&n, &row.Token, &row.Round, &row.Lane, &row.Bulk, &row.OrderKey, &row.EndpointOrdered, &row.EndpointDeleted,
+			&row.EndpointCatchesUp, &row.PlannedDue)
 		if err != nil {
 			return nil, fmt.Errorf("read queue row: %w", err)
 		}
@@ -80,21 +85,31 @@ func lockQueueRows(ctx context.Context, tx *sqlx.Tx, results []*Result) (map[Key
 
 func insertAttempts(ctx context.Context, tx *sqlx.Tx, results []*Result) (isNew bool, _ error) {
 	attempts := postgres.NewArrays(17)
+	var thin, early pq.Int64Array
 	for _, r := range results {
 		r.AddTo(attempts).Int(int64(r.Token)).Time(r.StartedAt).Int(int64(r.Duration)).Int(int64(r.RetryAfter)).
 			Int(int64(r.Round)).Int(int64(r.Number)).Int(int64(r.StatusCode)).Text(string(r.Fault)).Text(r.Error).
 			Text(r.Location).Text(r.URL).Bytes(r.RequestHead).Bytes(r.ResponseHead).Bytes(r.ResponseBody)
+		// Few attempts are thin or early, so these list their places in the batch.
+		if r.Thin {
+			thin = append(thin, int64(attempts.Rows()))
+		}
+		if r.Early {
+			early = append(early, int64(attempts.Rows()))
+		}
 	}
 	inserted, err := tx.ExecContext(ctx, `
 		INSERT INTO kurier.attempts (org_id, event_seq, endpoint_id, token, started_at, duration_ns, retry_after_ns,
-			round, number, status_code, fault, error, location, url, request_head, response_head, response_body)
+			round, number, status_code, fault, error, location, url, request_head, response_head, response_body, thin, early)
 		SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[]), unnest($4::bigint[]), unnest($5::timestamptz[]),
 			unnest($6::bigint[]), unnest($7::bigint[]), unnest($8::bigint[]), unnest($9::bigint[]), unnest($10::bigint[]),
 			unnest($11::text[]), unnest($12::text[]), unnest($13::text[]), unnest($14::text[]),
-			unnest($15::bytea[]), unnest($16::bytea[]), unnest($17::bytea[])
+			unnest($15::bytea[]), unnest($16::bytea[]), unnest($17::bytea[]),
+			generate_series(1, $22::bigint) = ANY(coalesce($23::bigint[], '{}')),
+			generate_series(1, $22::bigint) = ANY(coalesce($24::bigint[], '{}'))
 		WHERE NOT EXISTS (SELECT FROM kurier.attempts -- The batch is stored whole or not at all.
 			WHERE (org_id, event_seq, endpoint_id, token) = ($18, $19, $20, $21))`,
-		attempts.Args(results[0].Org, results[0].EventSeq, results[0].Endpoint, results[0].Token)...)
+		attempts.Args(results[0].Org, results[0].EventSeq, results[0].Endpoint, results[0].Token, len(results), thin, early)...)
 	if err != nil {
 		return false, fmt.Errorf("insert attempts: %w", err)
 	}
@@ -150,7 +165,8 @@ func applyChanges(ctx context.Context, tx *sqlx.Tx, changes []Change, rows map[K
 			WHERE (q.org_id, q.event_seq, q.endpoint_id) = (c.org_id, c.event_seq, c.endpoint_id) AND c.due IS NULL AND q.round = c.round),
 		scheduled AS (
 			UPDATE kurier.queue q SET token = NULL, due = c.due, not_before = c.not_before, attempts = c.attempts,
-				lane = c.lane, bulk_id = nullif(c.bulk_id, 0), order_key = nullif(c.order_key, '')
+				lane = c.lane, bulk_id = nullif(c.bulk_id, 0), order_key = nullif(c.order_key, ''), planned_due = NULL,
+				early_attempts = CASE WHEN q.planned_due IS NOT NULL AND q.attempts = c.attempts THEN q.early_attempts + 1 ELSE 0 END
 			FROM change c WHERE (q.org_id, q.event_seq, q.endpoint_id) = (c.org_id, c.event_seq, c.endpoint_id) AND c.due IS NOT NULL)
 		UPDATE kurier.deliveries d SET status = c.status, attempt_count = greatest(d.attempt_count, c.attempts), class = c.class,
 			last_status_code = c.code, last_fault = c.fault, last_error = c.error, last_location = c.location,

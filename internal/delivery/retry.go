@@ -130,7 +130,7 @@ func beginRounds(ctx context.Context, tx *sqlx.Tx, chosen []candidate, asked Man
 			INSERT INTO kurier.retries (org_id, event_seq, endpoint_id, round, actor_kind, actor_name, asked_at, bulk_id,
 				former_status, former_attempt_count, former_next_attempt_at, former_not_before)
 			SELECT org_id, event_seq, endpoint_id, c.round, $10, $11, $12, nullif($13::bigint, 0),
-				d.status, coalesce(d.attempt_count, 0), d.next_attempt_at, q.not_before
+				d.status, coalesce(d.attempt_count, 0), coalesce(q.planned_due, d.next_attempt_at), q.not_before
 			FROM chosen c LEFT JOIN kurier.deliveries d USING (org_id, event_seq, endpoint_id)
 			LEFT JOIN kurier.queue q USING (org_id, event_seq, endpoint_id)),
 		logged AS (
@@ -140,7 +140,7 @@ func beginRounds(ctx context.Context, tx *sqlx.Tx, chosen []candidate, asked Man
 				thin = excluded.thin, round = excluded.round, next_attempt_at = $12, retried_at = $12)
 		INSERT INTO kurier.queue AS q (org_id, event_seq, endpoint_id, due, bulk_id, round, lane, weight, thin, order_key)
 		SELECT org_id, event_seq, endpoint_id, due, nullif($13, 0), round, $14, weight, thin, nullif(order_key, '') FROM chosen
-		ON CONFLICT (org_id, event_seq, endpoint_id) DO UPDATE SET attempts = 0, not_before = NULL, parked = false,
+		ON CONFLICT (org_id, event_seq, endpoint_id) DO UPDATE SET attempts = 0, not_before = NULL, planned_due = NULL, parked = false,
 			bulk_id = excluded.bulk_id, round = excluded.round, lane = excluded.lane, thin = excluded.thin,
 			order_key = coalesce(excluded.order_key, q.order_key),
 			due = CASE WHEN q.token IS NOT NULL AND q.due > $12 THEN q.due ELSE excluded.due END,

@@ -99,6 +99,11 @@ func (s *Store) nextChunk(ctx context.Context, tx *sqlx.Tx, org string, sel Sele
 			return chunk{}, err
 		}
 	}
+	if recovering != nil && recovering.Filter != "" {
+		if candidates, err = withoutFiltered(ctx, tx, recovering, candidates); err != nil {
+			return chunk{}, err
+		}
+	}
 	next := chunk{last: ids[len(ids)-1], final: len(ids) < chunkSize}
 	for _, c := range candidates {
 		if !sel.wants(&c, recovering) {

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"database/sql"
 	"time"
 
 	"github.com/kurier/kurier/internal/ident"
@@ -24,13 +25,15 @@ func (r *Result) EndedAt() time.Time { return r.StartedAt.Add(r.Duration) }
 
 // queueRow is a locked row of the queue.
 type queueRow struct {
-	Token           ident.ID
-	Round           int
-	Lane            Lane
-	Bulk            BulkID
-	OrderKey        string
-	EndpointOrdered bool
-	EndpointDeleted bool
+	Token             ident.ID
+	Round             int
+	Lane              Lane
+	Bulk              BulkID
+	OrderKey          string
+	EndpointOrdered   bool
+	EndpointDeleted   bool
+	EndpointCatchesUp bool
+	PlannedDue        sql.NullTime
 }
 
 // Change is what a result did to its delivery.
@@ -68,12 +71,15 @@ func settle(r *Result, row *queueRow, now time.Time) (Change, bool) {
 	case !sameRound: // The adopted attempt failed, so the person's retry is still owed.
 		change.Status, change.round, change.attempts = Pending, row.Round, 0
 		change.due, change.lane, change.bulk, change.orderKey = now, row.Lane, row.Bulk, row.OrderKey
-	case r.RetryAt.IsZero():
+	case r.RetryAt.IsZero() && !r.Early:
 		change.Status = Exhausted
 	default:
 		change.Status, change.due, change.lane = Failed, r.RetryAt, BacklogLane
 		if r.RetryAfter > 0 {
 			change.notBefore = r.EndedAt().Add(r.RetryAfter)
+		}
+		if r.Early { // It was an extra attempt, so the schedule goes on as it was.
+			change.attempts, change.due = r.Number-1, later(later(row.PlannedDue.Time, change.notBefore), now)
 		}
 		if row.EndpointOrdered {
 			change.orderKey = row.OrderKey

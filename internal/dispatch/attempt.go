@@ -22,7 +22,7 @@ func (d *Dispatcher) attempt(lease delivery.Lease, e *event.Event) {
 	set, err := d.Endpoints.Cached(ctx, lease.Org)
 	to := set.Find(lease.Endpoint)
 	// Past its lease, as after a freeze of this process, another process may be sending the same.
-	outOfTime := d.DB.Now().Add(d.Timeout).After(lease.Until)
+	outOfTime := d.DB.Now().Add(d.longestAttempt(to)).After(lease.Until)
 	if err != nil || to == nil || to.Paused() || outOfTime || e == nil || e.Data == nil {
 		if err := d.Deliveries.GiveBack(ctx, lease); err != nil {
 			slog.DebugContext(ctx, "an unused lease is left to run out", "error", err)
@@ -32,12 +32,13 @@ func (d *Dispatcher) attempt(lease delivery.Lease, e *event.Event) {
 	}
 
 	result := &delivery.Result{Key: lease.Key, Token: lease.Token, EventID: e.ID, Type: e.Type, RequestID: e.RequestID}
-	result.Attempt = d.send(ctx, to, signing.Message{EventID: e.ID, Type: e.Type, Attempt: lease.Attempts + 1, Body: e.Body(lease.Thin)})
-	result.Round = lease.Round
+	thin := lease.Thin || to.Thin // Switching it on also covers what was queued before.
+	result.Attempt = d.send(ctx, to, signing.Message{EventID: e.ID, Type: e.Type, Attempt: lease.Attempts + 1, Body: e.Body(thin)})
+	result.Round, result.Thin, result.Early = lease.Round, thin, lease.Early
 	level := slog.LevelDebug
 	if !result.Succeeded() {
 		level = slog.LevelInfo
-		if wait, again := d.Schedule.Wait(result.Number, result.RetryAfter); again {
+		if wait, again := d.Schedule.Wait(result.Number, result.RetryAfter); again && !lease.Early {
 			result.RetryAt, result.LastWait = result.EndedAt().Add(wait), result.Number == len(d.Schedule)
 		}
 	}
@@ -45,8 +46,18 @@ func (d *Dispatcher) attempt(lease delivery.Lease, e *event.Event) {
 		slog.Log(ctx, level, "attempt", "org", lease.Org, "delivery", lease.ID.String(), "event", e.ID, "number", result.Number,
 			"status", result.StatusCode, "fault", result.Fault, "duration", result.Duration)
 	}
+	for _, tell := range d.OnAttempt {
+		tell(e, result)
+	}
 	d.recorder.add(result)
 	d.slots.release(lease, result.Outcome, d.DB.Now())
+}
+
+func (d *Dispatcher) longestAttempt(to *endpoint.Endpoint) time.Duration {
+	if to != nil && to.Identity().Auth.Type == sender.AuthOAuth2 {
+		return d.Timeout + sender.TokenTime
+	}
+	return d.Timeout
 }
 
 // SendTest sends a test event to an endpoint, even a paused one, and waits for the result. The
@@ -75,7 +86,12 @@ func (d *Dispatcher) send(ctx context.Context, to *endpoint.Endpoint, message si
 	startedAt := d.DB.Now()
 	// The receiver compares the signature's time with its own clock, not with the database's.
 	d.Signer.Sign(request.Header, message, to.Keys(startedAt), time.Now())
-	answer := d.Sender.Send(ctx, request)
+	var answer sender.Result
+	if identity := to.Identity(); identity == (sender.Identity{}) {
+		answer = d.Sender.Send(ctx, request)
+	} else {
+		answer = d.Sender.SendAs(ctx, to.Org+"/"+to.ID.String(), identity, request)
+	}
 	attempt := delivery.Attempt{
 		Number: message.Attempt, StartedAt: startedAt, Duration: answer.Duration,
 		Outcome: delivery.Outcome{StatusCode: answer.Status, Fault: answer.Fault, Error: answer.Error, Location: answer.Location},
@@ -99,7 +115,7 @@ func maskedHead(header http.Header, to *endpoint.Endpoint) []byte {
 			line(name, header[name][0])
 		}
 	}
-	if to.Target().User != nil && header["Authorization"] == nil {
+	if (to.Target().User != nil || to.Identity().Auth.Type != "") && header["Authorization"] == nil {
 		line("Authorization", endpoint.Mask)
 	}
 	return head

@@ -71,6 +71,9 @@ func (d *Dispatcher) leaseAndLoad(ctx context.Context, wants []delivery.Want) ([
 	var open []delivery.Want
 	for _, want := range wants { // A lane that is left out is forgotten until the next sweep.
 		if to := sets[want.Org].Find(want.Endpoint); to != nil && !to.Paused() {
+			if want.Limited = to.Limited(); to.Ordered {
+				want.OrderedSince = to.UpdatedAt
+			}
 			open = append(open, want)
 		}
 	}

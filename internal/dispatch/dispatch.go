@@ -39,6 +39,9 @@ type Config struct {
 // Dispatcher sends deliveries. It is the [event.HandOff] of its process.
 type Dispatcher struct {
 	Config
+	// OnAttempt are told of each attempt once it has ended.
+	OnAttempt []func(*event.Event, *delivery.Result)
+
 	slots    *slots
 	recorder *recorder
 	sweepNow periodic.Signal
@@ -56,6 +59,7 @@ func (d *Dispatcher) Run(ctx context.Context) {
 	var recorder, loops sync.WaitGroup
 	recorder.Go(func() { d.recorder.run(recording) })
 	loops.Go(func() { periodic.Run(ctx, "watch endpoints", watchEvery, nil, d.watch) })
+	loops.Go(func() { periodic.Run(ctx, "endpoints' chores", delivery.CatchUpEvery, nil, d.DoChores) })
 	loops.Go(func() { d.runSweeps(ctx) })
 	loops.Go(func() { d.runClaims(ctx) })
 	loops.Wait()

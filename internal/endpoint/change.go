@@ -28,14 +28,30 @@ type Change struct {
 	// EventTypes holds types and patterns such as "kyc.request.*". None means all.
 	EventTypes *[]string
 	// Headers replaces the custom headers. One whose value is empty or [Mask] keeps its stored value.
-	Headers *[]Header
-	Ordered *bool
-	Thin    *bool
-	Paused  *bool
+	Headers          *[]Header
+	Ordered          *bool
+	Thin             *bool
+	Filter           *string
+	RateLimit        *int
+	ConcurrencyLimit *int
+	CatchUp          *bool
+	Auth             *Auth
+	KeyPair          *KeyPair
+	// Authorities is the PEM of private certificate authorities. Empty text removes them.
+	Authorities *string
+	// Paused alone pauses with no end, or resumes. PausedUntil pauses until then.
+	Paused      *bool
+	PausedUntil *time.Time
+	// Secret is a signing secret that the receiver already has. Only [Store.Create] reads it.
+	Secret string
 }
 
 // apply checks the change and makes it, on an endpoint that nothing else holds yet.
 func (s *Store) apply(e *Endpoint, change Change, now time.Time) (err error) {
+	formerHost := ""
+	if e.url != nil {
+		formerHost = e.url.Hostname()
+	}
 	if change.URL != nil {
 		if err = s.setURL(e, *change.URL); err != nil {
 			return err
@@ -56,25 +72,13 @@ func (s *Store) apply(e *Endpoint, change Change, now time.Time) (err error) {
 			return err
 		}
 	}
-	if change.Ordered != nil {
-		e.Ordered = *change.Ordered
+	if err = s.applyIdentity(e, change, formerHost, now); err != nil {
+		return err
 	}
-	if change.Thin != nil {
-		e.Thin = *change.Thin
+	if err = e.applyFlow(change); err != nil {
+		return err
 	}
-	if change.Paused != nil {
-		e.setPaused(*change.Paused, now)
-	}
-	return nil
-}
-
-func (e *Endpoint) setPaused(paused bool, now time.Time) {
-	switch {
-	case paused && !e.Paused():
-		e.PausedAt = &now
-	case !paused && e.Paused():
-		e.PausedAt, e.PausedByKurier, e.ResumedAt = nil, false, &now
-	}
+	return e.applyPause(change, now)
 }
 
 func (s *Store) setURL(e *Endpoint, raw string) error {
@@ -84,7 +88,7 @@ func (s *Store) setURL(e *Endpoint, raw string) error {
 	}
 	if u.User.String() == Mask {
 		// Another host could read them, and so reveal them to whoever made the change.
-		if e.url == nil || e.url.User == nil || e.url.Host != u.Host {
+		if e.url == nil || e.url.User == nil || e.url.Hostname() != u.Hostname() {
 			return problem.Field("url", "endpoint.credentials_again")
 		}
 		u.User = e.url.User
@@ -143,7 +147,8 @@ func (s *Store) cleanHeaders(given, stored []Header) ([]Header, error) {
 	return headers, nil
 }
 
-// SendsLike reports whether both send to the same URL with the same custom headers.
+// SendsLike reports whether both send to the same URL with the same custom headers and identity.
 func (e *Endpoint) SendsLike(other *Endpoint) bool {
-	return e.confidential.URL == other.confidential.URL && slices.Equal(e.Headers(), other.Headers())
+	return e.confidential.URL == other.confidential.URL && slices.Equal(e.Headers(), other.Headers()) &&
+		e.Identity() == other.Identity()
 }

@@ -11,7 +11,9 @@ import (
 	"github.com/lib/pq"
 
 	"github.com/kurier/kurier/internal/ident"
+	"github.com/kurier/kurier/internal/match"
 	"github.com/kurier/kurier/internal/problem"
+	"github.com/kurier/kurier/internal/sender"
 	"github.com/kurier/kurier/internal/signing"
 )
 
@@ -59,24 +61,33 @@ type Endpoint struct {
 	EventTypes  pq.StringArray `db:"event_types"` // none means all
 	Ordered     bool           `db:"ordered"`
 	Thin        bool           `db:"thin"`
+	Filter      string         `db:"filter"` // an expression of package match; empty lets all through
+	// RateLimit counts attempts a second, and ConcurrencyLimit those that run at once. 0 means none.
+	RateLimit        int  `db:"rate_limit"`
+	ConcurrencyLimit int  `db:"concurrency_limit"`
+	CatchUp          bool `db:"catch_up"`       // bring long waits forward once it answers again
+	DroppingOrder    bool `db:"dropping_order"` // it was ordered, and deliveries may still wait for that
 	// OldSecretUntil is when the secret before the last rotation stops signing.
 	OldSecretUntil *time.Time `db:"old_secret_until"`
 	PausedAt       *time.Time `db:"paused_at"`
+	PausedUntil    *time.Time `db:"paused_until"`
 	PausedByKurier bool       `db:"paused_by_kurier"` // since it only failed for days
 	ResumedAt      *time.Time `db:"resumed_at"`
 	UpdatedAt      time.Time  `db:"updated_at"`
 
 	confidential confidential
 	url          *url.URL
-	keys         []signing.Key // newest first
+	keys         []signing.Key                 // newest first
+	compiled     func() (*match.Filter, error) // nil without a filter
 }
 
 // confidential is stored encrypted, as JSON.
 type confidential struct {
-	URL       string         `json:"url"`
-	Secret    signing.Secret `json:"secret"`
-	OldSecret signing.Secret `json:"old_secret,omitempty"`
-	Headers   []Header       `json:"headers,omitempty"`
+	URL       string          `json:"url"`
+	Secret    signing.Secret  `json:"secret"`
+	OldSecret signing.Secret  `json:"old_secret,omitempty"`
+	Headers   []Header        `json:"headers,omitempty"`
+	Identity  sender.Identity `json:"identity,omitzero"`
 }
 
 // Header is sent with every attempt.

@@ -5,12 +5,19 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"regexp"
 
 	"github.com/jmoiron/sqlx"
 
 	"github.com/kurier/kurier/internal/account"
 	"github.com/kurier/kurier/internal/signing"
 )
+
+// settings are the columns that [Store.save] writes, beside the key.
+const settings = `address, description, event_types, ordered, dropping_order, thin, filter, rate_limit, concurrency_limit,
+	catch_up, sealed, old_secret_until, paused_at, paused_until, paused_by_kurier, resumed_at, updated_at`
+
+var eachColumn = regexp.MustCompile(`\w+`)
 
 // row is an endpoint as it is stored.
 type row struct {
@@ -22,8 +29,7 @@ type row struct {
 func (s *Store) read(ctx context.Context, q sqlx.QueryerContext, condition string, args ...any) ([]*Endpoint, error) {
 	var rows []row
 	err := sqlx.SelectContext(ctx, q, &rows, `
-		SELECT org_id, id, address, description, event_types, ordered, thin, sealed, old_secret_until,
-			paused_at, paused_by_kurier, resumed_at, updated_at
+		SELECT org_id, id, `+settings+`
 		FROM kurier.endpoints WHERE deleted_at IS NULL AND `+condition+` ORDER BY org_id, id DESC`, args...)
 	if err != nil {
 		return nil, fmt.Errorf("read endpoints: %w", err)
@@ -51,6 +57,7 @@ func (s *Store) unseal(e *Endpoint, sealed []byte) error {
 		return fmt.Errorf("the stored URL of %s is malformed", e.ID)
 	}
 	e.prepareKeys()
+	e.prepareFilter()
 	return nil
 }
 
@@ -67,6 +74,7 @@ func (e *Endpoint) sealOwner() string { return e.Org + "/" + e.ID.String() }
 func (s *Store) save(ctx context.Context, tx *sqlx.Tx, by account.Actor, action string, e *Endpoint) error {
 	e.UpdatedAt = s.db.Now()
 	e.prepareKeys()
+	e.prepareFilter()
 	plain, err := json.Marshal(e.confidential) //nolint:gosec // It is encrypted below.
 	if err != nil {
 		return fmt.Errorf("encode the secrets of %s: %w", e.ID, err)
@@ -76,14 +84,8 @@ func (s *Store) save(ctx context.Context, tx *sqlx.Tx, by account.Actor, action 
 		return err
 	}
 	_, err = tx.NamedExecContext(ctx, `
-		INSERT INTO kurier.endpoints (org_id, id, address, description, event_types, ordered, thin, sealed,
-			old_secret_until, paused_at, paused_by_kurier, resumed_at, updated_at)
-		VALUES (:org_id, :id, :address, :description, :event_types, :ordered, :thin, :sealed,
-			:old_secret_until, :paused_at, :paused_by_kurier, :resumed_at, :updated_at)
-		ON CONFLICT (org_id, id) DO UPDATE SET address = excluded.address, description = excluded.description,
-			event_types = excluded.event_types, ordered = excluded.ordered, thin = excluded.thin,
-			sealed = excluded.sealed, old_secret_until = excluded.old_secret_until, paused_at = excluded.paused_at,
-			paused_by_kurier = excluded.paused_by_kurier, resumed_at = excluded.resumed_at, updated_at = excluded.updated_at`,
+		INSERT INTO kurier.endpoints (org_id, id, `+settings+`) VALUES (:org_id, :id, `+eachColumn.ReplaceAllString(settings, ":$0")+`)
+		ON CONFLICT (org_id, id) DO UPDATE SET `+eachColumn.ReplaceAllString(settings, "$0 = excluded.$0"),
 		row{Endpoint: *e, Sealed: box.Seal(plain, e.sealOwner())})
 	if err != nil {
 		return fmt.Errorf("save endpoint: %w", err)

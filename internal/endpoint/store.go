@@ -3,6 +3,7 @@ package endpoint
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -49,7 +50,7 @@ func (s *Store) GetIn(ctx context.Context, q sqlx.QueryerContext, ref Ref) (*End
 	return found[0], nil
 }
 
-// Create adds an endpoint with a new secret. The change must have a URL.
+// Create adds an endpoint with a new secret, or the one that the change brings. The change must have a URL.
 func (s *Store) Create(ctx context.Context, by account.Actor, org string, change Change) (*Endpoint, error) {
 	if change.URL == nil {
 		return nil, problem.Field("url", "problem.required")
@@ -57,6 +58,13 @@ func (s *Store) Create(ctx context.Context, by account.Actor, org string, change
 	now := s.db.Now()
 	e := &Endpoint{Org: org, ID: ID(s.db.NewID()), EventTypes: []string{}}
 	e.confidential.Secret = signing.NewSecret()
+	if strings.TrimSpace(change.Secret) != "" {
+		imported, err := signing.ParseSecret(change.Secret)
+		if err != nil {
+			return nil, err
+		}
+		e.confidential.Secret = imported
+	}
 	if err := s.apply(e, change, now); err != nil {
 		return nil, err
 	}
@@ -79,9 +87,9 @@ func (s *Store) Update(ctx context.Context, by account.Actor, ref Ref, change Ch
 		wasPaused := e.Paused()
 		err := s.apply(e, change, now)
 		switch {
-		case e.Paused() == wasPaused:
+		case e.Paused() == wasPaused && change.PausedUntil == nil:
 			return "endpoint.updated", err
-		case wasPaused:
+		case !e.Paused():
 			return "endpoint.resumed", err
 		default:
 			return "endpoint.paused", err
@@ -92,9 +100,22 @@ func (s *Store) Update(ctx context.Context, by account.Actor, ref Ref, change Ch
 // RotateSecret gives the endpoint a new secret. Unless it is revoked, the one before signs too
 // for [RotationOverlap].
 func (s *Store) RotateSecret(ctx context.Context, by account.Actor, ref Ref, revokeOld bool) (*Endpoint, error) {
-	return s.edit(ctx, by, ref, func(e *Endpoint, now time.Time) (string, error) {
-		e.confidential.OldSecret, e.OldSecretUntil = e.confidential.Secret, new(now.Add(RotationOverlap))
-		e.confidential.Secret = signing.NewSecret()
+	return s.RotateSecretTo(ctx, by, ref, "", revokeOld)
+}
+
+// RotateSecretTo is [Store.RotateSecret] with a secret that the receiver already has, unless that is blank.
+func (s *Store) RotateSecretTo(ctx context.Context, by account.Actor, ref Ref, imported string, revokeOld bool) (*Endpoint, error) {
+	return s.edit(ctx, by, ref, func(e *Endpoint, now time.Time) (_ string, err error) {
+		next := signing.NewSecret()
+		if strings.TrimSpace(imported) != "" {
+			if next, err = signing.ParseSecret(imported); err != nil {
+				return "", err
+			}
+		}
+		if next != e.confidential.Secret { // The same import twice must not push out the old secret.
+			e.confidential.OldSecret, e.OldSecretUntil = e.confidential.Secret, new(now.Add(RotationOverlap))
+			e.confidential.Secret = next
+		}
 		if revokeOld {
 			e.confidential.OldSecret, e.OldSecretUntil = "", nil
 		}
@@ -186,7 +207,11 @@ func (s *Store) revise(ctx context.Context, org string, change func(tx *sqlx.Tx)
 }
 
 func (s *Store) audit(ctx context.Context, tx *sqlx.Tx, by account.Actor, action string, e *Endpoint) error {
+	detail := e.Address
+	if action == "endpoint.paused" && e.PausedUntil != nil {
+		detail += " → " + e.PausedUntil.UTC().Format(time.RFC3339)
+	}
 	return account.Audit(ctx, tx, account.Entry{
-		Org: e.Org, Actor: by, Action: action, Target: e.ID.String(), Detail: e.Address, At: s.db.Now(),
+		Org: e.Org, Actor: by, Action: action, Target: e.ID.String(), Detail: detail, At: s.db.Now(),
 	})
 }

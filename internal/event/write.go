@@ -14,6 +14,7 @@ import (
 
 	"github.com/kurier/kurier/internal/delivery"
 	"github.com/kurier/kurier/internal/endpoint"
+	"github.com/kurier/kurier/internal/match"
 	"github.com/kurier/kurier/internal/postgres"
 	"github.com/kurier/kurier/internal/problem"
 )
@@ -42,6 +43,7 @@ func (e changedError) Unwrap() error {
 type write struct {
 	sets    map[string]*endpoint.Set
 	handOff HandOff
+	events  []*Pending
 	planned []plannedDelivery
 }
 
@@ -86,6 +88,7 @@ const insertBatch = `
 // insert must not be cancelled: outside a transaction that could report a commit which no replica has.
 func (w *write) insert(ctx context.Context, q sqlx.QueryerContext, all []*Pending, lockWait time.Duration) error {
 	w.abandon() // A transaction that deadlocked is run again.
+	w.events = all
 	distinct, err := withoutTwins(all)
 	if err != nil || len(distinct) == 0 {
 		return err
@@ -148,9 +151,18 @@ func withoutTwins(all []*Pending) ([]*Pending, error) {
 
 // fanOut plans a delivery to each subscribed endpoint: already leased if there is a slot, else due.
 func (w *write) fanOut(e *Pending, rows *postgres.Arrays) {
+	var subject *match.Subject
 	for _, to := range w.sets[e.Org].Endpoints {
 		if !to.Subscribes(e.Type) {
 			continue
+		}
+		if to.Filter != "" {
+			if subject == nil {
+				subject = e.subject()
+			}
+			if !to.Passes(subject) {
+				continue
+			}
 		}
 		lease := delivery.Lease{
 			Key:   delivery.Key{Org: e.Org, ID: delivery.ID{EventSeq: e.Seq, Endpoint: to.ID}},
@@ -162,7 +174,7 @@ func (w *write) fanOut(e *Pending, rows *postgres.Arrays) {
 		}
 		if to.Paused() {
 			lease.Lane = delivery.BacklogLane
-		} else if orderKey == "" {
+		} else if orderKey == "" && !to.Limited() {
 			if until, ok := w.handOff.Reserve(to.Ref(), lease.Weight); ok {
 				lease.Token, lease.Until = e.Seq, until
 			}
