@@ -31,6 +31,7 @@ var allowed = map[string][]string{
 		"POST /orgs/{org}/kyc/requests/{id}/erase", "POST /orgs/{org}/events/{id}/erase",
 		"POST /orgs/{org}/endpoints", "PATCH /orgs/{org}/endpoints/{id}", "DELETE /orgs/{org}/endpoints/{id}",
 		"GET /orgs/{org}/endpoints/{id}/secret", "POST /orgs/{org}/endpoints/{id}/rotate-secret", "DELETE /orgs/{org}/endpoints/{id}/old-secret",
+		"POST /orgs/{org}/endpoints/{id}/filter-preview",
 	},
 	"platform manage read": {
 		"GET /event-types", "GET /orgs/{org}/event-types", "GET /orgs/{org}", "GET /orgs/{org}/endpoints", "GET /orgs/{org}/endpoints/{id}",

@@ -142,6 +142,8 @@ func jsonTypeOf(t reflect.Type) string {
 		return "string"
 	case reflect.Bool:
 		return "boolean"
+	case reflect.Int:
+		return "integer"
 	case reflect.Slice:
 		return "array"
 	default:

@@ -50,6 +50,7 @@ type Delivery struct {
 	LastAttemptAt  *time.Time     `json:"last_attempt_at"`
 	NextAttemptAt  *time.Time     `json:"next_attempt_at"`
 	DeliveredAt    *time.Time     `json:"delivered_at"`
+	WaitsFor       *string        `json:"waits_for" doc:"The ID of an earlier event of the request that must be delivered or exhausted first."`
 	Superseded     bool           `json:"superseded" doc:"A later version of the request has reached the endpoint."`
 	CreatedAt      time.Time      `json:"created_at" doc:"When the event was published."`
 }
@@ -57,6 +58,8 @@ type Delivery struct {
 type attemptView struct {
 	Round        int       `json:"round" doc:"1, and one more for each manual retry." example:"1"`
 	Number       int       `json:"number" doc:"Within the round." example:"1"`
+	Thin         bool      `json:"thin" doc:"The body was the event without its data, but for a status."`
+	Early        bool      `json:"early" doc:"An extra attempt to catch up, which does not count if it fails."`
 	StartedAt    time.Time `json:"started_at"`
 	DurationMS   int64     `json:"duration_ms" example:"84"`
 	StatusCode   *int      `json:"status_code" doc:"Null if no answer came." example:"503"`
@@ -74,13 +77,13 @@ func showDelivery(d delivery.Delivery) Delivery {
 		ID: d.String(), EventID: d.EventID, EndpointID: d.Endpoint.String(), Type: d.Type, RequestID: orNull(d.RequestID),
 		Status: deliveryStatus(d.Status), AttemptCount: d.AttemptCount, LastStatusCode: orNull(d.StatusCode), LastError: orNull(d.Error),
 		LastAttemptAt: d.LastAttemptAt, NextAttemptAt: d.NextAttemptAt, DeliveredAt: d.DeliveredAt,
-		Superseded: d.Superseded, CreatedAt: d.EventTime(),
+		WaitsFor: orNull(d.WaitsFor), Superseded: d.Superseded, CreatedAt: d.EventTime(),
 	}
 }
 
 func showAttempt(a delivery.Attempt) attemptView {
 	return attemptView{
-		Round: a.Round, Number: a.Number, StartedAt: a.StartedAt, DurationMS: a.Duration.Milliseconds(),
+		Round: a.Round, Number: a.Number, Thin: a.Thin, Early: a.Early, StartedAt: a.StartedAt, DurationMS: a.Duration.Milliseconds(),
 		StatusCode: orNull(a.StatusCode), Error: orNull(a.Error), ResponseBody: string(a.ResponseBody),
 	}
 }

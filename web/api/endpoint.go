@@ -27,6 +27,9 @@ func endpointRoutes() []route {
 		does(deleteEndpoint, on("DELETE "+one, "deleteEndpoint", manageKey, route{
 			summary: "Delete an endpoint", about: "Its unfinished deliveries are cancelled, and its log stays.",
 		})),
+		takes(previewFilter, on("POST "+one+"/filter-preview", "previewFilter", manageKey, route{
+			summary: "Try a filter", about: "Judges up to 25 of the latest events that the endpoint subscribes to, and changes nothing.", find: find,
+		})),
 		gives(revealSecret, on("GET "+one+"/secret", "revealSecret", manageKey, route{
 			summary: "Read the signing secret", about: "The audit log notes each call.",
 		})),
@@ -39,7 +42,8 @@ func endpointRoutes() []route {
 	)
 }
 
-type endpointSettings struct {
+// EndpointSettings is what can be set on an endpoint.
+type EndpointSettings struct {
 	URL         *string           `json:"url,omitempty" doc:"HTTPS on a public address, unless KURIER_ALLOW_NETWORKS allows more." example:"https://acme.example/webhooks"`
 	Description *string           `json:"description,omitempty"`
 	EventTypes  *[]string         `json:"event_types,omitempty" doc:"Types and patterns. None means all." example:"[\"kyc.request.*\"]"`
@@ -47,16 +51,23 @@ type endpointSettings struct {
 	Ordered     *bool             `json:"ordered,omitempty" doc:"Send each request's events one after the other."`
 	Thin        *bool             `json:"thin,omitempty" doc:"Send no data but the status."`
 	Paused      *bool             `json:"paused,omitempty" doc:"Hold deliveries until the endpoint is resumed."`
+	EndpointOptions
 }
 
-func (s *endpointSettings) change() endpoint.Change {
+type newEndpoint struct {
+	EndpointSettings
+	Secret string `json:"secret,omitempty" doc:"A whsec_ secret that the receiver already has. Without it, Kurier makes one."`
+}
+
+func (s *EndpointSettings) change() (endpoint.Change, error) {
 	change := endpoint.Change{URL: s.URL, Description: s.Description, EventTypes: s.EventTypes, Ordered: s.Ordered, Thin: s.Thin, Paused: s.Paused}
 	if s.Headers != nil {
 		change.Headers = new(showEach(slices.Sorted(maps.Keys(s.Headers)), func(name string) endpoint.Header {
 			return endpoint.Header{Name: name, Value: s.Headers[name]}
 		}))
 	}
-	return change
+	err := s.addTo(&change)
+	return change, err
 }
 
 // Endpoint is an endpoint without its secret.
@@ -70,9 +81,10 @@ type Endpoint struct {
 	Thin           bool              `json:"thin"`
 	Paused         bool              `json:"paused"`
 	PausedByKurier bool              `json:"paused_by_kurier" doc:"It was paused because it had only failed for days."`
-	OldSecretUntil *time.Time        `json:"old_secret_until" doc:"When the secret before the last rotation stops signing."`
-	CreatedAt      time.Time         `json:"created_at"`
-	UpdatedAt      time.Time         `json:"updated_at"`
+	StoredOptions
+	OldSecretUntil *time.Time `json:"old_secret_until" doc:"When the secret before the last rotation stops signing."`
+	CreatedAt      time.Time  `json:"created_at"`
+	UpdatedAt      time.Time  `json:"updated_at"`
 }
 
 // SigningSecret is an endpoint's current secret.
@@ -89,7 +101,7 @@ func (c *call) showEndpoint(e *endpoint.Endpoint) Endpoint {
 	view := Endpoint{
 		ID: e.ID.String(), URL: e.Address, Description: e.Description, EventTypes: e.EventTypes, Headers: map[string]string{},
 		Ordered: e.Ordered, Thin: e.Thin, Paused: e.Paused(), PausedByKurier: e.PausedByKurier,
-		OldSecretUntil: e.OldSecretUntil, CreatedAt: e.CreatedAt(), UpdatedAt: e.UpdatedAt,
+		OldSecretUntil: e.OldSecretUntil, CreatedAt: e.CreatedAt(), UpdatedAt: e.UpdatedAt, StoredOptions: showOptions(e),
 	}
 	if c.key.Manage {
 		view.URL = e.URL()
@@ -106,8 +118,13 @@ func (c *call) endpoint() endpoint.Ref {
 	return endpoint.Ref{Org: c.org, Endpoint: id}
 }
 
-func createEndpoint(c *call, in *endpointSettings) (createdEndpoint, error) {
-	e, err := c.Endpoints.Create(c.ctx, c.key.Actor(), c.org, in.change())
+func createEndpoint(c *call, in *newEndpoint) (createdEndpoint, error) {
+	change, err := in.change()
+	if err != nil {
+		return createdEndpoint{}, err
+	}
+	change.Secret = in.Secret
+	e, err := c.Endpoints.Create(c.ctx, c.key.Actor(), c.org, change)
 	if err != nil {
 		return createdEndpoint{}, err
 	}
@@ -130,8 +147,12 @@ func getEndpoint(c *call) (Endpoint, error) {
 	return c.showEndpoint(e), nil
 }
 
-func updateEndpoint(c *call, in *endpointSettings) (Endpoint, error) {
-	e, err := c.Endpoints.Update(c.ctx, c.key.Actor(), c.endpoint(), in.change())
+func updateEndpoint(c *call, in *EndpointSettings) (Endpoint, error) {
+	change, err := in.change()
+	if err != nil {
+		return Endpoint{}, err
+	}
+	e, err := c.Endpoints.Update(c.ctx, c.key.Actor(), c.endpoint(), change)
 	if err != nil {
 		return Endpoint{}, err
 	}
@@ -146,11 +167,12 @@ func revealSecret(c *call) (SigningSecret, error) {
 }
 
 type rotation struct {
-	RevokeOld bool `json:"revoke_old,omitzero" doc:"Stop signing with the old secret at once." example:"true"`
+	RevokeOld bool   `json:"revoke_old,omitzero" doc:"Stop signing with the old secret at once." example:"true"`
+	Secret    string `json:"secret,omitempty" doc:"A whsec_ secret that the receiver already has. Without it, Kurier makes one."`
 }
 
 func rotateSecret(c *call, in *rotation) (SigningSecret, error) {
-	e, err := c.Endpoints.RotateSecret(c.ctx, c.key.Actor(), c.endpoint(), in.RevokeOld)
+	e, err := c.Endpoints.RotateSecretTo(c.ctx, c.key.Actor(), c.endpoint(), in.Secret, in.RevokeOld)
 	if err != nil {
 		return SigningSecret{}, err
 	}
