@@ -68,7 +68,7 @@ func percentile(ctx context.Context, d time.Duration) string {
 	if d == 0 {
 		return "–"
 	}
-	return responseTime(ctx, d)
+	return duration(ctx, d)
 }
 
 // successRate rounds down, so that 100 % means that nothing failed.

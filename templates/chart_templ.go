@@ -714,7 +714,7 @@ func timeChart(series health.Series) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = chartFrame(p, t(ctx, "endpoints.charts.times")+". "+timesInWords(ctx, series.Total), func(ms float64) string { return responseTime(ctx, fromMilliseconds(ms)) }).Render(templ.WithChildren(ctx, templ_7745c5c3_Var38), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = chartFrame(p, t(ctx, "endpoints.charts.times")+". "+timesInWords(ctx, series.Total), func(ms float64) string { return duration(ctx, fromMilliseconds(ms)) }).Render(templ.WithChildren(ctx, templ_7745c5c3_Var38), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -731,7 +731,7 @@ func timeChart(series health.Series) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if limit < p.top {
-			templ_7745c5c3_Err = lineLegend("limit", t(ctx, "endpoints.charts.limit", "Limit", responseTime(ctx, health.SlowMedian))).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = lineLegend("limit", t(ctx, "endpoints.charts.limit", "Limit", duration(ctx, health.SlowMedian))).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

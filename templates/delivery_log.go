@@ -80,12 +80,8 @@ func (log DeliveryLog) narrowed() bool {
 func (log DeliveryLog) tabs(ctx context.Context) (tabs []Tab) {
 	current := slices.Compact(slices.Sorted(slices.Values(log.Filter.Statuses)))
 	add := func(label string, statuses, counted []delivery.Status) {
-		count := language(ctx).Number(min(log.count(counted), delivery.MaxCount))
-		if log.count(counted) > delivery.MaxCount {
-			count += "+"
-		}
 		tabs = append(tabs, Tab{
-			Label: t(ctx, label), Count: count, URL: deliveryLogPath(ctx, log.Query, statuses),
+			Label: t(ctx, label), Count: cappedCount(ctx, log.count(counted)), URL: deliveryLogPath(ctx, log.Query, statuses),
 			Current: slices.Equal(current, slices.Sorted(slices.Values(statuses))),
 		})
 	}

@@ -43,7 +43,7 @@ func (view DeliveryView) history() (entries []templ.Component) {
 		for len(retries) > 0 && retries[0].Round <= attempt.Round {
 			entries, retries = append(entries, deliveryRetryEntry(view.Org, retries[0])), retries[1:]
 		}
-		entries = append(entries, deliveryAttemptEntry(attempt, i, i == len(view.Attempts)-1))
+		entries = append(entries, deliveryAttemptEntry(view.Delivery, attempt, i, i == len(view.Attempts)-1))
 	}
 	for _, asked := range retries {
 		entries = append(entries, deliveryRetryEntry(view.Org, asked))
@@ -99,17 +99,4 @@ func legibleBytes(raw []byte) string {
 		raw = raw[size:]
 	}
 	return text.String()
-}
-
-// attemptDuration prints a duration in its largest unit, with one decimal.
-func attemptDuration(ctx context.Context, d time.Duration) string {
-	for _, unit := range []struct {
-		size time.Duration
-		name string
-	}{{time.Hour, "h"}, {time.Minute, "min"}, {time.Second, "s"}} {
-		if d >= unit.size {
-			return language(ctx).Number(float64(d.Round(unit.size/10))/float64(unit.size)) + "\u00a0" + unit.name
-		}
-	}
-	return language(ctx).Number(max(d.Milliseconds(), 1)) + "\u00a0ms"
 }

@@ -2,8 +2,6 @@ package templates
 
 import (
 	"context"
-	"math"
-	"time"
 
 	"github.com/a-h/templ"
 
@@ -18,7 +16,7 @@ type After string
 
 // The changes that have next steps.
 const (
-	AfterCorrection After = "correction" // of the URL or the custom headers
+	AfterCorrection After = "correction" // of the URL, the custom headers or the credentials
 	AfterResume     After = "resume"
 )
 
@@ -61,25 +59,4 @@ func undeliveredLog(e *endpoint.Endpoint) string {
 // swapping makes a form replace the element of that id with its answer.
 func swapping(action, id string) templ.Attributes {
 	return templ.Attributes{"hx-post": action, "hx-target": "#" + id, "hx-swap": "outerHTML"}
-}
-
-// responseTime prints a duration with about three digits.
-func responseTime(ctx context.Context, d time.Duration) string {
-	ms := d.Seconds() * 1000
-	switch {
-	case d >= time.Second:
-		return language(ctx).Number(math.Round(ms/10)/100) + "\u00a0s"
-	case d >= 10*time.Millisecond:
-		return language(ctx).Number(math.Round(ms)) + "\u00a0ms"
-	default:
-		return language(ctx).Number(math.Round(ms*10)/10) + "\u00a0ms"
-	}
-}
-
-// cappedCount prints a count of deliveries, which stops just above [delivery.MaxCount].
-func cappedCount(ctx context.Context, count int) string {
-	if count > delivery.MaxCount {
-		return language(ctx).Number(delivery.MaxCount) + "+"
-	}
-	return language(ctx).Number(count)
 }

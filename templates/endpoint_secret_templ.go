@@ -54,7 +54,7 @@ func EndpointSecretPage(e EndpointRow, secret signing.Secret, brand string, time
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = endpointTabs(e.Endpoint, true).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = endpointTabs(e.Endpoint, paths.EndpointSecret(e.Org, e.ID.String())).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -605,7 +605,7 @@ func snippetChoice(e *endpoint.Endpoint, snippets []Snippet) templ.Component {
 }
 
 // RotateSecretPage asks what is to become of the current secret.
-func RotateSecretPage(e *endpoint.Endpoint) templ.Component {
+func RotateSecretPage(e *endpoint.Endpoint, form Form) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -688,10 +688,14 @@ func RotateSecretPage(e *endpoint.Endpoint) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Choices(Form{Values: map[string][]string{"revoke_old": {"0"}}}, Field{Name: "revoke_old", Label: t(ctx, "endpoints.secret.current"), Type: "radio"}, []Option{
+				templ_7745c5c3_Err = Choices(form, Field{Name: "revoke_old", Label: t(ctx, "endpoints.secret.current"), Type: "radio"}, []Option{
 					{Value: "0", Label: t(ctx, "endpoints.secret.keep", "Hours", hours), Hint: t(ctx, "endpoints.secret.keep_hint")},
 					{Value: "1", Label: t(ctx, "endpoints.secret.drop"), Hint: t(ctx, "endpoints.secret.drop_hint")},
 				}).Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
+				templ_7745c5c3_Err = secretImport(form).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

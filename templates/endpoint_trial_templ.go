@@ -36,7 +36,7 @@ func (r *TestResult) summary(ctx context.Context) string {
 	if r.Succeeded() {
 		id = "endpoints.test.delivered"
 	}
-	return t(ctx, id, "Result", diagnosis.Result(language(ctx), r.Outcome), "Duration", responseTime(ctx, r.Duration))
+	return t(ctx, id, "Result", diagnosis.Result(language(ctx), r.Outcome), "Duration", duration(ctx, r.Duration))
 }
 
 // TestEventPage shows a test event's result to a browser without scripts. With them, only the

@@ -29,3 +29,9 @@ func RevokeOldSecret(org, id string) string { return Endpoint(org, id) + "/revok
 
 // EndpointEmails takes an owner's choice of emails about an endpoint.
 func EndpointEmails(org, id string) string { return Endpoint(org, id) + "/emails" }
+
+// EndpointOptions holds the settings that most endpoints do without.
+func EndpointOptions(org, id string) string { return Endpoint(org, id) + "/options" }
+
+// PreviewFilter tries a filter on recent events.
+func PreviewFilter(org, id string) string { return Endpoint(org, id) + "/filter-preview" }

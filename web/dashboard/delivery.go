@@ -1,6 +1,8 @@
 package dashboard
 
 import (
+	"strconv"
+
 	"github.com/kurier/kurier/internal/account"
 	"github.com/kurier/kurier/internal/delivery"
 	"github.com/kurier/kurier/internal/event"
@@ -44,6 +46,7 @@ func showDelivery(v *visit) error {
 			a.URL, a.RequestHead, a.ResponseHead, a.ResponseBody = "", nil, nil, nil
 		}
 	} else if v.fragment() != templates.DeliveryViewID {
+		d.Thin = sentThin(d, attempts, len(attempts))
 		if view.Payload, err = v.deliveryPayload(d); err != nil {
 			return err
 		}
@@ -52,6 +55,18 @@ func showDelivery(v *visit) error {
 		}
 	}
 	return v.render(templates.DeliveryPage(view))
+}
+
+// sentThin says which body the attempt at a place, counted from 1, had. For any other place it
+// answers for the latest attempt, or else for the one to come.
+func sentThin(d *delivery.Delivery, attempts []delivery.Attempt, place int) bool {
+	if len(attempts) == 0 {
+		return d.Thin
+	}
+	if place < 1 || place > len(attempts) {
+		place = len(attempts)
+	}
+	return attempts[place-1].Thin
 }
 
 // deliveryPayload returns the body that the delivery sends, or nil if it was erased.
@@ -69,6 +84,12 @@ func downloadPayload(v *visit) error {
 	if err != nil {
 		return err
 	}
+	attempts, err := v.app.Deliveries.Attempts(v.ctx, d.Key)
+	if err != nil {
+		return err
+	}
+	place, _ := strconv.Atoi(v.field("attempt")) // Nonsense reads as 0.
+	d.Thin = sentThin(d, attempts, place)
 	payload, err := v.deliveryPayload(d)
 	if err != nil {
 		return err

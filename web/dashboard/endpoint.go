@@ -33,6 +33,9 @@ var endpointRoutes = []Route{
 	{post, paths.RotateSecret(anyOrg, anyEndpoint), account.Admin, withEndpoint(rotateSecret)},
 	{get, paths.RevokeOldSecret(anyOrg, anyEndpoint), account.Admin, withEndpoint(askRevokeOldSecret)},
 	{post, paths.RevokeOldSecret(anyOrg, anyEndpoint), account.Admin, withEndpoint(revokeOldSecret)},
+	{get, paths.EndpointOptions(anyOrg, anyEndpoint), account.Admin, withEndpoint(showOptions)},
+	{post, paths.EndpointOptions(anyOrg, anyEndpoint), account.Admin, withEndpoint(saveOptions)},
+	{post, paths.PreviewFilter(anyOrg, anyEndpoint), account.Admin, withEndpoint(previewFilter)},
 	{post, paths.EndpointEmails(anyOrg, anyEndpoint), account.Owner, withEndpoint(saveEndpointEmails)},
 }
 

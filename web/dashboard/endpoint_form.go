@@ -47,7 +47,7 @@ func saveEndpoint(v *visit, before *endpoint.Endpoint) error {
 // endpointChange reads the posted form. A text field that was not sent stays as it is.
 func (v *visit) endpointChange() endpoint.Change {
 	form := v.r.PostForm
-	change := endpoint.Change{Ordered: new(v.switchedOn("ordered")), Thin: new(v.switchedOn("thin"))}
+	change := endpoint.Change{Ordered: new(v.switchedOn("ordered")), Thin: new(v.switchedOn("thin")), Secret: form.Get("secret")}
 	if form.Has("url") {
 		change.URL = new(form.Get("url"))
 	}

@@ -1,6 +1,8 @@
 package dashboard
 
 import (
+	"github.com/a-h/templ"
+
 	"github.com/kurier/kurier/internal/endpoint"
 	"github.com/kurier/kurier/internal/signing"
 	"github.com/kurier/kurier/templates"
@@ -27,15 +29,15 @@ func revealSecret(v *visit, e *endpoint.Endpoint) error {
 }
 
 func askRotateSecret(v *visit, e *endpoint.Endpoint) error {
-	return v.render(templates.RotateSecretPage(e))
+	return v.render(templates.RotateSecretPage(e, filled("revoke_old", "0")))
 }
 
 // rotateSecret redirects in place of showing the new secret: a reload would rotate again, and so
 // end the secret that the receiver still uses.
 func rotateSecret(v *visit, e *endpoint.Endpoint) error {
 	revokeOld := v.switchedOn("revoke_old")
-	if _, err := v.app.Endpoints.RotateSecret(v.ctx, v.actor(), e.Ref(), revokeOld); err != nil {
-		return err
+	if _, err := v.app.Endpoints.RotateSecretTo(v.ctx, v.actor(), e.Ref(), v.field("secret"), revokeOld); err != nil {
+		return v.refuse(err, func(form templates.Form) templ.Component { return templates.RotateSecretPage(e, form) })
 	}
 	page := paths.EndpointSecret(e.Org, e.ID.String())
 	if revokeOld {
