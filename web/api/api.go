@@ -28,8 +28,7 @@ const (
 type server struct {
 	*app.App
 	limits *limiter
-	// largeBodies has a place for each large body that may be in memory at once.
-	largeBodies chan struct{}
+	bodies bodyRoom
 }
 
 // call is one request on its way through a route.
@@ -51,7 +50,7 @@ func routes() []route {
 
 // New returns the handler for everything under /api/.
 func New(a *app.App) http.Handler {
-	s := &server{App: a, limits: newLimiter(a.APIRateLimit), largeBodies: make(chan struct{}, maxLargeBodies)}
+	s := &server{App: a, limits: newLimiter(a.APIRateLimit), bodies: newBodyRoom()}
 	mux := http.NewServeMux()
 	for _, route := range routes() {
 		mux.HandleFunc(route.method+" "+prefix+route.path, func(w http.ResponseWriter, r *http.Request) {

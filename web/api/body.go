@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
@@ -18,14 +17,8 @@ import (
 	"github.com/kurier/kurier/internal/problem"
 )
 
-const (
-	// A body above largeBody waits for one of maxLargeBodies places, and its buffer is not reused.
-	largeBody      = 1 << 20
-	maxLargeBodies = 4
-	largeBodyWait  = 5 * time.Second
-	// maxEchoed is how much of an unknown name an error repeats.
-	maxEchoed = 64
-)
+// maxEchoed is how much of an unknown name an error repeats.
+const maxEchoed = 64
 
 type bodyLimit struct {
 	bytes int64
@@ -49,23 +42,6 @@ var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 // A payload may repeat a name or escape half a surrogate pair: both are JSON. Raw invalid UTF-8 is
 // refused before decoding.
 var decoding = json.JoinOptions(json.RejectUnknownMembers(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-
-// admitBody refuses a body that is declared too large, and lets large ones take turns.
-func (c *call) admitBody() (leave func(), err error) {
-	size := c.r.ContentLength
-	if size > c.route.body.bytes {
-		return nil, c.route.body.exceeded()
-	}
-	if c.route.body.bytes <= largeBody || size >= 0 && size <= largeBody {
-		return func() {}, nil
-	}
-	select {
-	case c.largeBodies <- struct{}{}:
-		return func() { <-c.largeBodies }, nil
-	case <-time.After(largeBodyWait):
-		return nil, problem.New(problem.Unavailable, "problem.overloaded")
-	}
-}
 
 // readBody decodes JSON whatever the Content-Type says. No body counts as an empty object.
 func (c *call) readBody(into any) error {
