@@ -21,6 +21,7 @@ type commands struct {
 	Backup    backupCommand    `cmd:"" help:"Write all data to a file, also while the server runs."`
 	Restore   restoreCommand   `cmd:"" help:"Fill an empty database or data folder from a backup."`
 	RotateKey rotateKeyCommand `cmd:"" help:"Encrypt the stored secrets with a new key, also while the server runs."`
+	Ready     readyCommand     `cmd:"" help:"Exit with 0 if the server on this machine is ready, as a health check."`
 	Version   versionCommand   `cmd:"" help:"Print the version of this build."`
 }
 

@@ -54,7 +54,7 @@ func (s *settings) serve(ctx context.Context, start startFunc, alongside func(co
 	if host, found := strings.CutSuffix(s.Listen, ":0"); found { // Links need the port that was picked.
 		s.Listen = host + ":" + strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 	}
-	return s.open(ctx, start, func(a *app.App) error {
+	return s.open(ctx, start, s.observed(ctx, func(a *app.App) error {
 		server := web.NewServer(a)
 		server.ErrorLog = slog.NewLogLogger(slog.Default().Handler(), slog.LevelError)
 		group, ctx := errgroup.WithContext(ctx)
@@ -79,5 +79,5 @@ func (s *settings) serve(ctx context.Context, start startFunc, alongside func(co
 		}
 		stopWork()
 		return group.Wait()
-	})
+	}))
 }

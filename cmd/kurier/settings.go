@@ -27,6 +27,7 @@ type settings struct {
 	Listen         string `env:"KURIER_LISTEN" default:"127.0.0.1:8080" help:"The address to serve HTTP on."`
 	PublicURL      string `env:"KURIER_PUBLIC_URL" placeholder:"URL" help:"Where people reach Kurier; all links in email use it. Default: from the listen address."`
 	TrustedProxies string `env:"KURIER_TRUSTED_PROXIES" placeholder:"CIDRS" help:"The reverse proxies whose X-Forwarded-For is believed."`
+	MetricsListen  string `env:"KURIER_METRICS_LISTEN" placeholder:"ADDRESS" help:"A private address for /metrics and /debug/pprof/, such as 127.0.0.1:9464. Default: none."`
 
 	DatabaseURL   string `env:"KURIER_DATABASE_URL" placeholder:"URL" help:"A PostgreSQL to use. Default: a private one in the data folder."`
 	DataDir       string `env:"KURIER_DATA_DIR" placeholder:"DIR" help:"The folder of the private database. Default: the user's data folder; /var/lib/kurier for root."`

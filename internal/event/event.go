@@ -88,6 +88,9 @@ type HandOff interface {
 
 // Store publishes and reads events.
 type Store struct {
+	// OnPublish are told of each new event once it is committed.
+	OnPublish []func(*Event)
+
 	db        *postgres.DB
 	endpoints *endpoint.Store
 	handOff   HandOff

@@ -125,6 +125,7 @@ func (s *Store) write(ctx context.Context, orgs []string, store func(*write) err
 		}
 		w := &write{sets: sets, handOff: s.handOff}
 		if err = store(w); err == nil {
+			s.announce(w.events)
 			w.start()
 			return nil
 		}
@@ -135,6 +136,16 @@ func (s *Store) write(ctx context.Context, orgs []string, store func(*write) err
 		}
 		for _, org := range stale {
 			s.endpoints.Forget(org)
+		}
+	}
+}
+
+func (s *Store) announce(committed []*Pending) {
+	for _, tell := range s.OnPublish {
+		for _, e := range committed {
+			if !e.duplicate {
+				tell(&e.Event)
+			}
 		}
 	}
 }
