@@ -65,9 +65,10 @@ func (b *Bulk) Finished() bool {
 }
 
 // StartBulk stores a bulk retry and queues its first chunk. [Store.RunBulks] in any process
-// queues the rest.
+// queues the rest. Asked again for the same selection as of the same time, as by a double click,
+// it returns the first one.
 func (s *Store) StartBulk(ctx context.Context, by account.Actor, org string, selection Selection) (*Bulk, error) {
-	now, id := s.db.Now(), BulkID(s.db.NewID())
+	now := s.db.Now()
 	if err := selection.prepare(now); err != nil {
 		return nil, err
 	}
@@ -75,9 +76,14 @@ func (s *Store) StartBulk(ctx context.Context, by account.Actor, org string, sel
 	if err != nil {
 		return nil, fmt.Errorf("encode selection: %w", err)
 	}
+	var id BulkID
 	var due []Backlog
-	err = s.db.LookupTx(ctx, func(tx *sqlx.Tx) error {
-		_, err := tx.ExecContext(ctx, `
+	err = s.db.LookupTx(ctx, func(tx *sqlx.Tx) (err error) {
+		if id, err = sameBulk(ctx, tx, by, org, encoded); err != nil || id != 0 {
+			return err
+		}
+		id = BulkID(s.db.NewID())
+		_, err = tx.ExecContext(ctx, `
 			INSERT INTO kurier.bulk_retries (org_id, id, actor_kind, actor_name, selection, state, worked_at)
 			VALUES ($1, $2, $3, $4, $5, 'queueing', $6)`, org, id, by.Kind, by.Name, string(encoded), now)
 		if err != nil {
@@ -94,6 +100,22 @@ func (s *Store) StartBulk(ctx context.Context, by account.Actor, org string, sel
 	s.wakeAll(due)
 	s.bulkWork.Raise()
 	return s.Bulk(ctx, org, id)
+}
+
+// sameBulk returns the recent bulk retry, not cancelled, that the actor started with this selection,
+// or 0. Until tx ends, it keeps anyone else who asks the same waiting.
+func sameBulk(ctx context.Context, tx *sqlx.Tx, by account.Actor, org string, selection []byte) (id BulkID, _ error) {
+	if _, err := tx.ExecContext(ctx, `SELECT pg_advisory_xact_lock(hashtext('kurier bulk'), hashtext($1))`, org+string(selection)); err != nil {
+		return 0, fmt.Errorf("lock the selection: %w", err)
+	}
+	err := tx.GetContext(ctx, &id, `
+		SELECT coalesce(max(id), 0) FROM (SELECT * FROM kurier.bulk_retries WHERE org_id = $1 ORDER BY id DESC LIMIT 10) recent
+		WHERE (actor_kind, actor_name) = ($2, $3) AND state IN ('queueing', 'queued') AND selection = $4::jsonb`,
+		org, by.Kind, by.Name, string(selection))
+	if err != nil {
+		return 0, fmt.Errorf("look for the same bulk retry: %w", err)
+	}
+	return id, nil
 }
 
 // CancelBulk stops a bulk retry. What it has queued and not yet attempted goes back to how it was.

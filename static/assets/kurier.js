@@ -71,6 +71,16 @@
     showTicks();
   });
 
+  // The second half of a double click would post a form again, and make a second key or link.
+  const posting = new WeakSet();
+  document.addEventListener("submit", (event) => {
+    const button = event.submitter;
+    if (!button || event.defaultPrevented || event.target.getAttribute("method") !== "post") return;
+    if (posting.has(button)) return event.preventDefault();
+    posting.add(button);
+    setTimeout(() => posting.delete(button), 1000);
+  });
+
   async function copy(button) {
     const source = button.closest("[data-copyable]").querySelector("code");
     try {

@@ -49,6 +49,9 @@ func Members(org string) string { return Settings(org) + "/members" }
 // Invite adds a member.
 func Invite(org string) string { return Members(org) + "/invite" }
 
+// InvitationLink shows a link to pass on, once.
+func InvitationLink(org string) string { return Invite(org) + "/link" }
+
 // MemberRole changes a member's role.
 func MemberRole(org string) string { return Members(org) + "/role" }
 
@@ -65,6 +68,9 @@ func Keys(org string) string {
 
 // NewKey makes a key.
 func NewKey(org string) string { return Keys(org) + "/new" }
+
+// CreatedKey shows a new key, once.
+func CreatedKey(org, id string) string { return Keys(org) + "/" + id + "/created" }
 
 // RevokeKey ends a key.
 func RevokeKey(org, id string) string { return Keys(org) + "/" + id + "/revoke" }

@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"reflect"
 	"slices"
 	"time"
 
@@ -81,33 +80,7 @@ func startBulk(v *visit) error {
 	if err != nil {
 		return err
 	}
-	if bulk.Queued == 0 {
-		if bulk, err = v.earlierTwin(bulk); err != nil {
-			return err
-		}
-	}
 	return v.redirect(paths.BulkProgress(v.org.ID, bulk.ID.String()))
-}
-
-// earlierTwin returns the bulk retry that the same form started before, or else bulk itself. The
-// second half of a double click finds nothing left to send, and is the half that the browser shows.
-func (v *visit) earlierTwin(bulk *delivery.Bulk) (*delivery.Bulk, error) {
-	wanted, err := v.app.Deliveries.BulkSelection(v.ctx, bulk)
-	if err != nil {
-		return nil, err
-	}
-	recent, err := v.app.Deliveries.RecentBulks(v.ctx, v.org.ID, recentBulks)
-	if err != nil {
-		return nil, err
-	}
-	for i := range recent {
-		if other := &recent[i]; other.Queued > 0 && other.Actor == bulk.Actor {
-			if selection, err := v.app.Deliveries.BulkSelection(v.ctx, other); err != nil || reflect.DeepEqual(selection, wanted) {
-				return other, err
-			}
-		}
-	}
-	return bulk, nil
 }
 
 func showBulk(v *visit) error {

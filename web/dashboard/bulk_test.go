@@ -4,6 +4,7 @@ import (
 	"html"
 	"net/http"
 	"regexp"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -88,6 +89,28 @@ func TestABulkRetrySendsWhatWasCountedOnceAndOffersTheSuperseded(t *testing.T) {
 	assert.Contains(t, count.text, "1 delivery will be sent")
 	o.admin.awaitBulk(o.admin.post(acmeBulk, countedFields(count)...).location(), "The delivery has arrived.")
 	assert.Equal(t, []int{2, 2}, []int{o.round(plain), o.round(approval)})
+}
+
+func TestADoubleClickStartsOneBulkRetry(t *testing.T) {
+	t.Parallel()
+	o := startOutage(t)
+	o.fail(`{}`)
+	fields := countedFields(o.admin.get(acmeBulk + "?all=1"))
+
+	var clicks sync.WaitGroup
+	landed := make([]string, 4)
+	for i := range landed {
+		clicks.Go(func() { landed[i] = o.admin.post(acmeBulk, fields...).location() })
+	}
+	clicks.Wait()
+
+	bulks, err := o.Deliveries.RecentBulks(t.Context(), "acme", 10)
+	require.NoError(t, err)
+	require.Len(t, bulks, 1)
+	assert.Equal(t, 1, bulks[0].Queued)
+	for _, path := range landed {
+		assert.Equal(t, paths.BulkProgress("acme", bulks[0].ID.String()), path)
+	}
 }
 
 func TestRecoverySendsWhatAnEndpointNeverGot(t *testing.T) {

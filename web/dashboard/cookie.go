@@ -16,6 +16,7 @@ import (
 
 const (
 	tokenKey = "token"
+	onceKey  = "once"
 	// zoneCookie is set by the page's script.
 	zoneCookie = "kurier_zone"
 	// These keep the cookie below the 4 KiB that browsers store.
@@ -91,6 +92,26 @@ func (v *visit) takeNotices() (notices []templates.Notice, err error) {
 		return nil, nil
 	}
 	return notices, v.saveCookie()
+}
+
+// showOnce leads to the page at path, which takes the secret with [visit.takeOnce]. Were the secret
+// in the answer to the POST, a reload would make a second one.
+func (v *visit) showOnce(path, subject, secret string) error {
+	v.cookie.Values[onceKey] = []string{subject, secret}
+	if err := v.saveCookie(); err != nil {
+		return err
+	}
+	return v.redirect(path)
+}
+
+// takeOnce returns the subject's secret the first time, and then "".
+func (v *visit) takeOnce(subject string) (string, error) {
+	kept, _ := v.cookie.Values[onceKey].([]string)
+	if len(kept) != 2 || kept[0] != subject {
+		return "", nil
+	}
+	delete(v.cookie.Values, onceKey)
+	return kept[1], v.saveCookie()
 }
 
 // zone returns the browser's time zone, and UTC while that is unknown.

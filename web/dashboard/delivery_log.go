@@ -18,7 +18,7 @@ import (
 const (
 	logPageSize = 50
 	maxKeptRows = 200
-	// recentBulks is how far back to look for a bulk retry that still runs, or that was just started.
+	// recentBulks is how far back to look for a bulk retry that still runs.
 	recentBulks = 10
 )
 

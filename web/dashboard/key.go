@@ -16,6 +16,7 @@ func keyRoutesOf(org string, least account.Role) []Route {
 		{get, paths.Keys(org), least, showKeys},
 		{get, paths.NewKey(org), least, showNewKey},
 		{post, paths.NewKey(org), least, createKey},
+		{get, paths.CreatedKey(org, "{key}"), least, showCreatedKey},
 		{get, paths.RevokeKey(org, "{key}"), least, askRevokeKey},
 		{post, paths.RevokeKey(org, "{key}"), least, revokeKey},
 	}
@@ -41,6 +42,22 @@ func createKey(v *visit) error {
 	key, token, err := v.app.Accounts.CreateKey(v.ctx, v.actor(), v.org.ID, v.field("name"), scopes)
 	if err != nil {
 		return v.refuse(err, templates.NewKeyPage)
+	}
+	return v.showOnce(paths.CreatedKey(v.org.ID, key.ID.String()), key.ID.String(), token)
+}
+
+func showCreatedKey(v *visit) error {
+	key, err := v.app.Accounts.Key(v.ctx, v.org.ID, v.r.PathValue("key"))
+	if err != nil {
+		return err
+	}
+	token, err := v.takeOnce(key.ID.String())
+	if err != nil {
+		return err
+	}
+	if token == "" {
+		v.notify(templates.Info, "people.keys.shown_before")
+		return v.redirect(paths.Keys(v.org.ID))
 	}
 	return v.render(templates.CreatedKeyPage(key, token, v.app.PublicURL.JoinPath("api/v1").String()))
 }

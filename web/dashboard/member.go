@@ -15,6 +15,7 @@ var memberRoutes = []Route{
 	{get, paths.Members(anyOrg), account.Viewer, showMembers},
 	{get, paths.Invite(anyOrg), account.Owner, showInvite},
 	{post, paths.Invite(anyOrg), account.Owner, invite},
+	{get, paths.InvitationLink(anyOrg), account.Owner, showInvitationLink},
 	{post, paths.MemberRole(anyOrg), account.Owner, setRole},
 	{get, paths.RemoveMember(anyOrg), account.Owner, askRemoveMember},
 	{post, paths.RemoveMember(anyOrg), account.Owner, removeMember},
@@ -40,6 +41,18 @@ func showInvite(v *visit) error {
 	return v.render(v.invitePage(templates.Form{Values: v.r.Form}))
 }
 
+func showInvitationLink(v *visit) error {
+	link, err := v.takeOnce(v.org.ID + " " + v.field("email"))
+	if err != nil {
+		return err
+	}
+	if link == "" {
+		v.notify(templates.Info, "people.link_shown_before")
+		return v.redirect(paths.Members(v.org.ID))
+	}
+	return v.render(templates.InvitationLinkPage(v.field("email"), link))
+}
+
 func invite(v *visit) error {
 	email, role := strings.TrimSpace(v.field("email")), account.Role(v.field("role"))
 	if v.field("by") == "link" {
@@ -47,7 +60,7 @@ func invite(v *visit) error {
 		if err != nil {
 			return v.refuse(err, v.invitePage)
 		}
-		return v.render(templates.InvitationLinkPage(email, link))
+		return v.showOnce(paths.With(paths.InvitationLink(v.org.ID), "email", email), v.org.ID+" "+email, link)
 	}
 	if err := v.app.Accounts.Invite(v.ctx, v.actor(), v.org.ID, email, role); err != nil {
 		return v.refuse(err, v.invitePage)

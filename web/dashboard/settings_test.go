@@ -25,7 +25,9 @@ func TestMembersComeAndGoAndTheLastOwnerStays(t *testing.T) {
 	assert.Contains(t, owner.post(paths.Invite("acme"), "email", email, "role", "admin").text, "a member already")
 	assert.Contains(t, owner.follow(owner.post(paths.Invite("acme"), "email", "new@acme.example", "role", "viewer")).text, "no mail server is set")
 	invited := owner.post(paths.Invite("acme"), "email", "new@acme.example", "role", "viewer", "by", "link")
-	guest.post(regexp.MustCompile(`/links/\w+`).FindString(invited.text), "password", "a longer password")
+	link := regexp.MustCompile(`/links/\w+`).FindString(owner.follow(invited).text)
+	assert.Contains(t, owner.follow(owner.follow(invited)).text, "An invitation link is shown only once.")
+	guest.post(link, "password", "a longer password")
 	assert.NotContains(t, guest.get(paths.Members("acme")).html, paths.Invite("acme"))
 	assert.Equal(t, http.StatusForbidden, guest.get(paths.Keys("acme")).status)
 
@@ -63,9 +65,12 @@ func TestAKeyIsShownOnceAndRevokedOnlyWhereItBelongs(t *testing.T) {
 
 	for org, p := range map[string]*person{"acme": signedIn(t, s, account.Admin, "acme"), account.Platform: operator} {
 		assert.Contains(t, p.post(paths.NewKey(org), "name", " ").text, "This field is required.")
-		token := regexp.MustCompile(`kur_\w{40,}`).FindString(p.post(paths.NewKey(org), "name", "Backend", "scopes", "manage").text)
+		created := p.post(paths.NewKey(org), "name", "Backend", "scopes", "manage")
+		token := regexp.MustCompile(`kur_\w{40,}`).FindString(p.follow(created).text)
 		require.NotEmpty(t, token)
-		list := p.get(paths.Keys(org)).text
+		reloaded := p.follow(created)
+		list := p.follow(reloaded).text
+		assert.Contains(t, list, "A key is shown only once.")
 		assert.NotContains(t, list, token)
 		assert.Equal(t, org == account.Platform, strings.Contains(list, "KURIER_PLATFORM_KEY"))
 		id := regexp.MustCompile(`key_\w+`).FindString(list)
