@@ -29,6 +29,7 @@ func TestNamesTheCause(t *testing.T) {
 		{Fault: sender.FaultCertificate}: {"Invalid certificate", "certificate"},
 		{Fault: sender.FaultBlocked}:     {"Address blocked", "private or reserved"},
 		{Fault: sender.FaultConnection}:  {"Connection failed", "reset"},
+		{Fault: sender.FaultToken}:       {"No access token", "token server"},
 		{Fault: sender.FaultProtocol}:    {"Invalid HTTP answer", "not a valid HTTP answer"},
 	} {
 		found, ok := diagnosis.Of(outcome)

@@ -31,9 +31,10 @@ func TestVerdicts(t *testing.T) {
 		`data.none.deep.er == "x"`:  match.Skipped,
 		`data?.a.b != "x"`:          match.Matched,
 		`(data.a.b ?? 0) > 5`:       match.Skipped,
-		`data.missing > 5`:          match.Failed,
-		`data.country > 5`:          match.Failed,
-		`data.country`:              match.Failed,
+		`any(data.a.checks ?? [], .result == "failed")`: match.Skipped,
+		`data.missing > 5`: match.Failed,
+		`data.country > 5`: match.Failed,
+		`data.country`:     match.Failed,
 		`type startsWith "check." && request_id == "req_1" && lower(data.country) == "de"`: match.Matched,
 	} {
 		assert.Equal(t, want, judge(t, source, data), source)

@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -11,7 +12,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
-	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -116,7 +116,7 @@ func clientCertificate(t *testing.T, name string, notAfter time.Time) (certifica
 	public, private, err := ed25519.GenerateKey(nil)
 	require.NoError(t, err)
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: notAfter}
-	der, err := x509.CreateCertificate(nil, template, template, public, private)
+	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	require.NoError(t, err)
 	keyDER, err := x509.MarshalPKCS8PrivateKey(private)
 	require.NoError(t, err)
@@ -166,7 +166,7 @@ func TestEachEndpointHasItsOwnCertificateAndTrust(t *testing.T) {
 		"protected by a password": {"client_certificate": certA, "client_key": strings.ReplaceAll(keyA, "PRIVATE", "ENCRYPTED PRIVATE")},
 		"expired on":              {"client_certificate": expired + expiredKey},
 		"damaged":                 {"ca_certificates": authority[:100] + authority[140:]},
-		"https://":                {"url": (&url.URL{Scheme: "http", Host: server.Listener.Addr().String()}).String()},
+		"https://":                {"url": "http://" + server.Listener.Addr().String()},
 	} {
 		assert.Contains(t, api.must(422, "PATCH "+path, encode(t, bad)).body, want)
 	}

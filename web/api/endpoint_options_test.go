@@ -13,6 +13,7 @@ import (
 	"github.com/kurier/kurier/internal/app/apptest"
 	"github.com/kurier/kurier/internal/delivery"
 	"github.com/kurier/kurier/internal/endpoint"
+	"github.com/kurier/kurier/internal/event"
 	"github.com/kurier/kurier/internal/signing"
 )
 
@@ -64,7 +65,7 @@ func TestAPauseEndsByItselfInAnyProcess(t *testing.T) {
 	}
 	api.must(422, "PATCH "+path, encode(t, object{"paused_until": until, "paused": false}))
 	paused := api.must(200, "PATCH "+path, encode(t, object{"paused_until": until, "rate_limit": 5, "catch_up": true}))
-	assert.Equal(t, until.Format(time.RFC3339Nano), paused.text("paused_until"))
+	assert.Equal(t, until.Format(event.TimeLayout), paused.text("paused_until"))
 	assert.Contains(t, paused.body, `"rate_limit":5,"concurrency_limit":0,"catch_up":true`)
 	held := s.Publish(t, "acme")
 	require.NoError(t, s.Dispatcher.DoChores(t.Context()))
