@@ -32,7 +32,7 @@ type machine struct {
 
 // Run it deeper with -rapid.checks=1000 and another -rapid.seed.
 func TestDeliveriesFollowTheModel(t *testing.T) {
-	for name, value := range map[string]string{"checks": "16", "steps": "50", "seed": "1", "nofailfile": "true"} {
+	for name, value := range map[string]string{"checks": "20", "steps": "50", "seed": "1", "nofailfile": "true"} {
 		if setting := flag.Lookup("rapid." + name); setting.Value.String() == setting.DefValue {
 			require.NoError(t, setting.Value.Set(value))
 		}
@@ -93,7 +93,7 @@ func (m *machine) delete(t *rapid.T) {
 		require.NoError(t, err)
 		return
 	}
-	needs(t, len(m.batches) >= 4) // Little can happen afterwards.
+	needs(t, len(m.batches) >= 6) // Little can happen afterwards.
 	require.NoError(t, m.Endpoints.Delete(t.Context(), admin, m.to))
 	m.deleteEndpoint()
 }
@@ -117,8 +117,21 @@ func (m *machine) claim(t *rapid.T) {
 	}
 }
 
+// attempt strings together the steps of a race, which single draws would seldom line up.
 func (m *machine) attempt(t *rapid.T) {
+	needs(t, !m.deleted)
+	if m.paused {
+		m.togglePause(t)
+	}
+	m.wait(t)
 	m.claim(t)
+	if rapid.Bool().Draw(t, "lease runs out") {
+		m.wait(t)
+		m.claim(t)
+	}
+	if rapid.Bool().Draw(t, "a person steps in") {
+		m.retryNow(t)
+	}
 	if len(m.open) > 0 {
 		m.record(t)
 	}
