@@ -177,7 +177,9 @@ func TestTwoBulkRetriesSendOnceAndOutliveTheirProcess(t *testing.T) {
 	s.AwaitCount(t, "acme", delivery.Failed, count)
 	s.Stop()
 	selection := delivery.Selection{AsOf: s.DB.Now()}
-	first, second := startBulk(t, s, selection), startBulk(t, s, selection)
+	first := startBulk(t, s, selection)
+	selection.IncludeSuperseded = true // The very same selection would lead to the first.
+	second := startBulk(t, s, selection)
 
 	next := s.Peer(t)
 	first, second = awaitBulk(t, next, first), awaitBulk(t, next, second)

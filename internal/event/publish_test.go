@@ -51,7 +51,7 @@ func TestFanOutFollowsSubscriptions(t *testing.T) {
 	wanted := map[*apptest.Receiver]int{}
 	for types, count := range map[string]int{"": 3, "kyc.request.*": 2, "KYC.request.approved, document.uploaded": 2, "kyc.request": 0} {
 		receiver := apptest.NewReceiver(t, http.StatusOK)
-		s.ChangeEndpoint(t, s.AddEndpoint(t, "acme", receiver.URL), endpoint.Change{EventTypes: &[]string{types}})
+		s.ChangeEndpoint(t, s.AddEndpoint(t, "acme", receiver.URL), endpoint.Change{EventTypes: new(strings.Fields(types))})
 		wanted[receiver] = count
 	}
 	s.SetStatus(t, "acme", "req_1", "review")
