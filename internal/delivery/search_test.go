@@ -26,7 +26,7 @@ func anyOf[T comparable](wanted []T, values ...T) bool {
 // matches says in plain Go what a filter means.
 func matches(f delivery.Filter, d delivery.Delivery) bool {
 	return anyOf(f.Statuses, d.Status) && anyOf(f.Endpoints, d.Endpoint) && anyOf(f.Classes, d.Class()) && anyOf(f.IDs, d.ID) &&
-		anyOf(f.EventIDs, d.EventID) && anyOf(f.RequestIDs, d.RequestID) && anyOf(f.Search, d.EventID, d.RequestID, d.ID.String()) &&
+		anyOf(f.EventIDs, d.EventID) && anyOf(f.RequestIDs, d.RequestID) && anyOf(f.Search, d.EventID, d.RequestID, d.String()) &&
 		(len(f.Types) == 0 || slices.ContainsFunc(f.Types, func(pattern string) bool { return endpoint.Matches(pattern, d.Type) })) &&
 		!d.EventTime().Before(f.From) && (f.To.IsZero() || d.EventTime().Before(f.To))
 }
@@ -82,7 +82,7 @@ func TestEveryFilterAgreesWithItsMeaning(t *testing.T) {
 		func(f *delivery.Filter) { f.EventIDs = append(f.EventIDs, some().EventID, "unknown") },
 		func(f *delivery.Filter) { f.RequestIDs = append(f.RequestIDs, some().RequestID) },
 		func(f *delivery.Filter) {
-			f.Search = append(f.Search, some().ID.String(), some().EventID, some().RequestID)
+			f.Search = append(f.Search, some().String(), some().EventID, some().RequestID)
 		},
 	}
 	for range 120 {

@@ -43,7 +43,7 @@ func (d *Dispatcher) attempt(lease delivery.Lease, e *event.Event) {
 		}
 	}
 	if slog.Default().Enabled(ctx, level) {
-		slog.Log(ctx, level, "attempt", "org", lease.Org, "delivery", lease.ID.String(), "event", e.ID, "number", result.Number,
+		slog.Log(ctx, level, "attempt", "org", lease.Org, "delivery", lease.String(), "event", e.ID, "number", result.Number,
 			"status", result.StatusCode, "fault", result.Fault, "duration", result.Duration)
 	}
 	for _, tell := range d.OnAttempt {

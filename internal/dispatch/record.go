@@ -105,7 +105,7 @@ func (r *recorder) write(ctx context.Context, batch []*delivery.Result) {
 		case !postgres.RefusedData(err):
 			periodic.Sleep(ctx, failurePause)
 		case len(batch) == 1:
-			slog.ErrorContext(ctx, "the database refuses an attempt's result", "delivery", batch[0].ID.String(), "error", err)
+			slog.ErrorContext(ctx, "the database refuses an attempt's result", "delivery", batch[0].String(), "error", err)
 			return
 		default: // One result must not hold up all that follow.
 			r.write(ctx, batch[:len(batch)/2])

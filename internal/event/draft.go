@@ -30,7 +30,7 @@ type Draft struct {
 
 // NewID returns an event ID for the time of seq. Its random part keeps it from ever meeting
 // another, which would pass for a duplicate.
-func NewID(seq ident.ID) string { return seq.Text("evt_") + ident.ID(rand.Int64()).Text("") }
+func NewID(seq ident.ID) string { return seq.Text("evt_") + ident.ID(rand.Int64()).Text("") } //nolint:gosec // An ID is no secret.
 
 var typeName = regexp.MustCompile(`^[A-Za-z0-9_.:-]+$`)
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -49,8 +50,8 @@ func (s *Store) PublishBatch(ctx context.Context, org string, drafts []Draft) ([
 	}
 	receipts, err := s.publish(ctx, org, drafts)
 	if changed, ok := errors.AsType[changedError](err); ok {
-		for i := len(drafts) - 1; i >= 0; i-- {
-			if drafts[i].ID == changed.id {
+		for i, draft := range slices.Backward(drafts) {
+			if draft.ID == changed.id {
 				return nil, inBatch(i, problem.From(err))
 			}
 		}
@@ -74,9 +75,10 @@ func (s *Store) publish(ctx context.Context, org string, drafts []Draft) ([]Rece
 		return nil, err
 	}
 	receipts := make([]Receipt, len(drafts))
-	for i, e := range call.events {
+	for i, d := range drafts {
+		e := call.events[i]
 		// A generated ID only meets itself, when a write whose answer was lost is run again.
-		receipts[i] = Receipt{ID: e.ID, Duplicate: e.duplicate && drafts[i].ID != ""}
+		receipts[i] = Receipt{ID: e.ID, Duplicate: e.duplicate && d.ID != ""}
 	}
 	return receipts, nil
 }
