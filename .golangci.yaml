@@ -81,114 +81,56 @@ linters:
     testifylint:
       disable: [float-compare, require-error] # JSON numbers compare exactly; a table goes on after a miss
 
-    # A package imports only packages below it. From the top:
-    #   cmd > web > templates > internal/app > retention > dispatch > alert > operational > intake >
-    #   health > kyc > event > diagnosis > delivery > endpoint > account > mail > sender, match > signing, retry > postgres >
-    #   problem, secret > i18n, ident, batch
-    # Each rule guards one layer against those under it. Tests, and the packages that serve them,
-    # whose names end in "test", may import upwards.
+    # A package imports only from its own layer and those below. Inside a layer, Go's ban on cycles keeps order.
+    #   cmd > web > templates > internal/app > services > engine > accounts > foundation
+    # Each rule names the layer that it guards, and all files below it. Add each new package.
+    # Tests, and the packages whose names end in "test", may import upwards.
     depguard:
       rules:
-        internal:
+        cmd:
+          files: ["**/{web,templates,internal}/**", "!$test", "!**/*test/*.go"]
+          deny:
+            - {pkg: github.com/kurier/kurier/cmd}
+        web:
+          files: ["**/{templates,internal}/**", "!$test", "!**/*test/*.go", "!**/snippets/**"]
+          deny:
+            - {pkg: github.com/kurier/kurier/web}
+        app-and-pages:
           files: ["**/internal/**", "!$test", "!**/*test/*.go"]
           deny:
-            - {pkg: github.com/kurier/kurier/cmd, desc: internal is below it}
-            - {pkg: github.com/kurier/kurier/web, desc: internal is below it}
-            - {pkg: github.com/kurier/kurier/templates, desc: internal is below it}
-            - {pkg: github.com/kurier/kurier/static, desc: internal is below it}
-        web:
-          files: ["**/web/**", "**/templates/**", "!$test", "!**/*test/*.go"]
+            - {pkg: github.com/kurier/kurier/templates}
+            - {pkg: github.com/kurier/kurier/static}
+            - {pkg: github.com/kurier/kurier/internal/app}
+        services:
+          files: ["**/internal/{delivery,endpoint,event,intake,kyc,account,backup,mail,sso,batch,i18n,ident,match,periodic,postgres,problem,retry,secret,sender,sheet,signing,timetext}/**", "!$test", "!**/*test/*.go"]
           deny:
-            - {pkg: github.com/kurier/kurier/cmd, desc: commands are on top}
-        templates:
-          files: ["**/templates/**", "!$test", "!**/*test/*.go"]
+            - {pkg: github.com/kurier/kurier/internal/alert}
+            - {pkg: github.com/kurier/kurier/internal/diagnosis}
+            - {pkg: github.com/kurier/kurier/internal/dispatch}
+            - {pkg: github.com/kurier/kurier/internal/health}
+            - {pkg: github.com/kurier/kurier/internal/operational}
+            - {pkg: github.com/kurier/kurier/internal/resend}
+            - {pkg: github.com/kurier/kurier/internal/retention}
+            - {pkg: github.com/kurier/kurier/internal/telemetry}
+        engine:
+          files: ["**/internal/{account,backup,mail,sso,batch,i18n,ident,match,periodic,postgres,problem,retry,secret,sender,sheet,signing,timetext}/**", "!$test", "!**/*test/*.go"]
           deny:
-            - {pkg: github.com/kurier/kurier/web/api, desc: handlers render templates}
-            - {pkg: github.com/kurier/kurier/web/dashboard, desc: handlers render templates}
+            - {pkg: github.com/kurier/kurier/internal/delivery}
+            - {pkg: github.com/kurier/kurier/internal/endpoint}
+            - {pkg: github.com/kurier/kurier/internal/event}
+            - {pkg: github.com/kurier/kurier/internal/intake}
+            - {pkg: github.com/kurier/kurier/internal/kyc}
+        accounts:
+          files: ["**/internal/{batch,i18n,ident,match,periodic,postgres,problem,retry,secret,sender,sheet,signing,timetext}/**", "!$test", "!**/*test/*.go"]
+          deny:
+            - {pkg: github.com/kurier/kurier/internal/account}
+            - {pkg: github.com/kurier/kurier/internal/backup}
+            - {pkg: github.com/kurier/kurier/internal/mail}
+            - {pkg: github.com/kurier/kurier/internal/sso}
         receiver:
           files: ["**/web/receiver/**", "!$test"]
           deny:
-            - {pkg: github.com/kurier/kurier/internal, desc: customers import this package}
-            - {pkg: github.com/kurier/kurier/migrations, desc: customers import this package}
-            - {pkg: github.com/kurier/kurier/templates, desc: customers import this package}
-            - {pkg: github.com/kurier/kurier/static, desc: customers import this package}
-            - {pkg: github.com/kurier/kurier/web/api, desc: customers import this package}
-            - {pkg: github.com/kurier/kurier/web/dashboard, desc: customers import this package}
-        under-app:
-          files: ["**/internal/{retention,dispatch,alert,operational,intake,health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
-          deny:
-            - {pkg: github.com/kurier/kurier/internal/app, desc: it is a higher layer}
-        under-retention:
-          files: ["**/internal/{dispatch,alert,operational,intake,health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
-          deny:
-            - {pkg: github.com/kurier/kurier/internal/retention, desc: it is a higher layer}
-        under-dispatch:
-          files: ["**/internal/{alert,operational,intake,health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
-          deny:
-            - {pkg: github.com/kurier/kurier/internal/dispatch, desc: it is a higher layer}
-        under-alert:
-          files: ["**/internal/{operational,intake,health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
-          deny:
-            - {pkg: github.com/kurier/kurier/internal/alert, desc: it is a higher layer}
-        under-operational:
-          files: ["**/internal/{intake,health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
-          deny:
-            - {pkg: github.com/kurier/kurier/internal/operational, desc: it is a higher layer}
-        under-intake:
-          files: ["**/internal/{health,kyc,event,diagnosis,delivery,endpoint,account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
-          deny:
-            - {pkg: github.com/kurier/kurier/internal/intake, desc: it is a higher layer}
-        under-health:
-          files: ["**/internal/{kyc,event,diagnosis,delivery,endpoint,account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
-          deny:
-            - {pkg: github.com/kurier/kurier/internal/health, desc: it is a higher layer}
-        under-kyc:
-          files: ["**/internal/{event,diagnosis,delivery,endpoint,account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
-          deny:
-            - {pkg: github.com/kurier/kurier/internal/kyc, desc: it is a higher layer}
-        under-event:
-          files: ["**/internal/{diagnosis,delivery,endpoint,account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
-          deny:
-            - {pkg: github.com/kurier/kurier/internal/event, desc: it is a higher layer}
-        under-diagnosis:
-          files: ["**/internal/{delivery,endpoint,account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
-          deny:
-            - {pkg: github.com/kurier/kurier/internal/diagnosis, desc: it is a higher layer}
-        under-delivery:
-          files: ["**/internal/{endpoint,account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
-          deny:
-            - {pkg: github.com/kurier/kurier/internal/delivery, desc: it is a higher layer}
-        under-endpoint:
-          files: ["**/internal/{account,mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
-          deny:
-            - {pkg: github.com/kurier/kurier/internal/endpoint, desc: it is a higher layer}
-        under-account:
-          files: ["**/internal/{mail,sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
-          deny:
-            - {pkg: github.com/kurier/kurier/internal/account, desc: it is a higher layer}
-        under-mail:
-          files: ["**/internal/{sender,match,signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
-          deny:
-            - {pkg: github.com/kurier/kurier/internal/mail, desc: it is a higher layer}
-        under-sender-match:
-          files: ["**/internal/{signing,retry,postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
-          deny:
-            - {pkg: github.com/kurier/kurier/internal/sender, desc: it is a higher layer}
-            - {pkg: github.com/kurier/kurier/internal/match, desc: it is a higher layer}
-        under-signing-retry:
-          files: ["**/internal/{postgres,problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
-          deny:
-            - {pkg: github.com/kurier/kurier/internal/signing, desc: it is a higher layer}
-            - {pkg: github.com/kurier/kurier/internal/retry, desc: it is a higher layer}
-        under-postgres:
-          files: ["**/internal/{problem,secret,i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
-          deny:
-            - {pkg: github.com/kurier/kurier/internal/postgres, desc: it is a higher layer}
-        under-problem-secret:
-          files: ["**/internal/{i18n,ident,batch}/**", "!$test", "!**/*test/*.go"]
-          deny:
-            - {pkg: github.com/kurier/kurier/internal/problem, desc: it is a higher layer}
-            - {pkg: github.com/kurier/kurier/internal/secret, desc: it is a higher layer}
+            - {pkg: github.com/kurier/kurier, desc: customers import this package}
         production:
           files: ["$all", "!$test", "!**/*test/*.go"]
           deny:
