@@ -29,7 +29,7 @@ CREATE TABLE kurier.endpoints (
     -- The queue's own notes, which are no settings.
     dropping_order    boolean NOT NULL DEFAULT false, -- rows may have order keys from before it was switched off
     next_turn         timestamptz, -- when the rate limit allows the next attempt
-    answered_at       timestamptz, -- the latest success, while there is catching up to do
+    answered_at       timestamptz, -- the latest success or resume, while there is catching up to do
     caught_up_to      timestamptz, -- the due time that the running pass has reached
     catch_up_again    boolean NOT NULL DEFAULT false, -- a success came after that pass began
     PRIMARY KEY (org_id, id)

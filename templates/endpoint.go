@@ -11,6 +11,8 @@ import (
 	"github.com/kurier/kurier/templates/paths"
 )
 
+const longestTitle = 60
+
 // After names the change that has led to an endpoint's page, which then offers the next steps.
 type After string
 
@@ -31,9 +33,17 @@ func endpointURL(ctx context.Context, e *endpoint.Endpoint) string {
 	return e.Address
 }
 
+// endpointTitle tells apart endpoints that share a host, if their description is short enough for a title.
+func endpointTitle(e *endpoint.Endpoint) string {
+	if e.Description == "" || len(e.Description) > longestTitle {
+		return e.Target().Host
+	}
+	return e.Description
+}
+
 func endpointPage(ctx context.Context, e EndpointRow) Page {
-	page := Page{Title: e.Target().Host, Lead: e.Address, Section: SectionWebhooks, Badge: liveEndpointBadge(e)}
-	if e.Description != "" {
+	page := Page{Title: endpointTitle(e.Endpoint), Lead: e.Address, Section: SectionWebhooks, Badge: liveEndpointBadge(e)}
+	if len(e.Description) > longestTitle {
 		page.Lead = e.Description + " · " + e.Address
 	}
 	if can(ctx, account.Admin) {
@@ -43,7 +53,7 @@ func endpointPage(ctx context.Context, e EndpointRow) Page {
 }
 
 func endpointSubpage(e *endpoint.Endpoint, title string) Page {
-	parent := Crumb{Label: e.Target().Host, URL: paths.Endpoint(e.Org, e.ID.String())}
+	parent := Crumb{Label: endpointTitle(e), URL: paths.Endpoint(e.Org, e.ID.String())}
 	return Page{Title: title, Section: SectionWebhooks, Parents: []Crumb{parent}, Narrow: true}
 }
 

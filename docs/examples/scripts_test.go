@@ -76,13 +76,11 @@ func TestUndeliveredListsFailedExhaustedAndHeld(t *testing.T) {
 	c.DB.Advance(2 * time.Hour)
 	c.Await(t, "acme", first, delivery.Exhausted, 2)
 	second := c.Publish(t, "acme")
-	scheduled := c.Await(t, "acme", second, delivery.Failed, 1).NextAttemptAt
+	c.Await(t, "acme", second, delivery.Failed, 1)
 	assert.Equal(t, []any{"failed", "exhausted"}, c.listed("undelivered.sh", "status"))
 
 	c.ChangeEndpoint(t, c.endpoint, endpoint.Change{Paused: new(true)})
 	assert.Equal(t, []any{"held", "exhausted"}, c.listed("undelivered.sh", "status"))
-	c.ChangeEndpoint(t, c.endpoint, endpoint.Change{Paused: new(false)})
-	assert.Equal(t, scheduled, c.Await(t, "acme", second, delivery.Failed, 1).NextAttemptAt, "a resume keeps the scheduled time")
 }
 
 func TestListenLosesAnAnswerAndMarksTheDuplicate(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/kurier/kurier/internal/postgres"
 )
 
-// Catching up gives a waiting delivery an early attempt once its endpoint has accepted another.
+// Catching up gives a waiting delivery an early attempt once its endpoint has accepted another, or is resumed.
 // That attempt is an extra one: if it fails, the delivery returns to its planned time with its count
 // unchanged, so no endpoint's behaviour can exhaust it sooner than the schedule says.
 

@@ -123,6 +123,27 @@ func TestPauseHoldsAndResumeSends(t *testing.T) {
 	assertEachOnce(t, receiver.Got()[1:], 300)
 }
 
+func TestResumeSendsWhatHadFailedButKeepsToRetryAfter(t *testing.T) {
+	t.Parallel()
+	s, receiver, to := apptest.Acme(t, http.StatusBadGateway, apptest.Schedule(24*time.Hour))
+	failed := s.Publish(t, "acme")
+	s.Await(t, "acme", failed, delivery.Failed, 1)
+	receiver.Handle(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "3600")
+		w.WriteHeader(http.StatusTooManyRequests)
+	})
+	putOff := s.Publish(t, "acme")
+	s.Await(t, "acme", putOff, delivery.Failed, 1)
+	s.ChangeEndpoint(t, to, endpoint.Change{Paused: new(true)})
+	s.AwaitCount(t, "acme", delivery.Held, 2)
+
+	receiver.Answer(http.StatusOK)
+	s.ChangeEndpoint(t, to, endpoint.Change{Paused: new(false)})
+	s.Await(t, "acme", failed, delivery.Delivered, 2)
+	row := s.Await(t, "acme", putOff, delivery.Failed, 1)
+	assert.WithinDuration(t, row.LastAttemptAt.Add(time.Hour), *row.NextAttemptAt, time.Second)
+}
+
 func TestDeletionCancelsForGood(t *testing.T) {
 	t.Parallel()
 	s, receiver, to := apptest.Acme(t, 0)

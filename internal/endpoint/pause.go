@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/jmoiron/sqlx"
+
 	"github.com/kurier/kurier/internal/account"
 	"github.com/kurier/kurier/internal/problem"
 )
@@ -52,13 +54,23 @@ type Chore struct {
 	CatchingUp    bool `db:"catching_up"`
 }
 
-// Chores returns the background work of all endpoints. Catching up goes on only for those that
-// have accepted a webhook since the given time.
+// catchUpAfterResume lets held deliveries that had failed go out too, and not wait for their planned time.
+func catchUpAfterResume(ctx context.Context, tx *sqlx.Tx, ref Ref) error {
+	_, err := tx.ExecContext(ctx, `
+		UPDATE kurier.endpoints SET answered_at = resumed_at, caught_up_to = NULL WHERE (org_id, id) = ($1, $2)`, ref.Org, ref.Endpoint)
+	if err != nil {
+		return fmt.Errorf("note the resume of %s: %w", ref.Endpoint, err)
+	}
+	return nil
+}
+
+// Chores returns the background work of all endpoints. Catching up goes on after a resume, and
+// otherwise only for those that have accepted a webhook since the given time.
 func (s *Store) Chores(ctx context.Context, answeredSince time.Time) (chores []Chore, _ error) {
 	err := s.db.SelectContext(ctx, &chores, `
 		SELECT * FROM (
 			SELECT org_id, id AS endpoint_id, coalesce(paused_until <= $1, false) AS pause_over, dropping_order,
-				coalesce(catch_up AND paused_at IS NULL AND answered_at > $2, false) AS catching_up
+				coalesce(paused_at IS NULL AND (answered_at = resumed_at OR (catch_up AND answered_at > $2)), false) AS catching_up
 			FROM kurier.endpoints WHERE deleted_at IS NULL AND (paused_until IS NOT NULL OR dropping_order OR answered_at IS NOT NULL)
 		) chore WHERE pause_over OR dropping_order OR catching_up`, s.db.Now(), answeredSince)
 	if err != nil {

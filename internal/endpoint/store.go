@@ -186,11 +186,15 @@ func (s *Store) edit(ctx context.Context, by account.Actor, ref Ref,
 		if edited, err = s.GetIn(ctx, tx, ref); err != nil {
 			return err
 		}
+		wasPaused := edited.Paused()
 		action, err := mutate(edited, s.db.Now())
 		if err != nil {
 			return err
 		}
-		return s.save(ctx, tx, by, action, edited)
+		if err := s.save(ctx, tx, by, action, edited); err != nil || !wasPaused || edited.Paused() {
+			return err
+		}
+		return catchUpAfterResume(ctx, tx, ref)
 	})
 	return edited, err
 }

@@ -40,7 +40,7 @@ func (t *Traces) Attempted(e *event.Event, result *delivery.Result) {
 	ctx, _ := t.startRoot(e)
 	_, span := t.tracer.Start(ctx, "attempt", trace.WithSpanKind(trace.SpanKindClient), trace.WithTimestamp(result.StartedAt))
 	span.SetAttributes(append(eventAttributes(e),
-		attribute.String("kurier.delivery.id", result.ID.String()),
+		attribute.String("kurier.delivery.id", result.String()),
 		attribute.String("kurier.endpoint.id", result.Endpoint.String()),
 		attribute.Int("kurier.attempt.round", result.Round),
 		attribute.Int("kurier.attempt.number", result.Number),
