@@ -128,10 +128,7 @@ func TestResumeSendsWhatHadFailedButKeepsToRetryAfter(t *testing.T) {
 	s, receiver, to := apptest.Acme(t, http.StatusBadGateway, apptest.Schedule(24*time.Hour))
 	failed := s.Publish(t, "acme")
 	s.Await(t, "acme", failed, delivery.Failed, 1)
-	receiver.Handle(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Retry-After", "3600")
-		w.WriteHeader(http.StatusTooManyRequests)
-	})
+	receiver.AskToWait(time.Hour)
 	putOff := s.Publish(t, "acme")
 	s.Await(t, "acme", putOff, delivery.Failed, 1)
 	s.ChangeEndpoint(t, to, endpoint.Change{Paused: new(true)})

@@ -32,7 +32,8 @@ func awaitParked(t *testing.T, s *apptest.Server, count int) {
 
 func TestOrderIsSwitchedOnAndOffWhileEventsWait(t *testing.T) {
 	t.Parallel()
-	s, receiver, to := apptest.Acme(t, http.StatusServiceUnavailable, apptest.Schedule(time.Hour))
+	s, receiver, to := apptest.Acme(t, 0, apptest.Schedule(time.Hour))
+	receiver.AskToWait(time.Hour) // Or the resume would send it.
 	first := s.SetStatus(t, "acme", "req_1", "pending")
 	s.Await(t, "acme", first, delivery.Failed, 1)
 	receiver.Answer(http.StatusOK)

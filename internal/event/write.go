@@ -53,37 +53,9 @@ type plannedDelivery struct {
 	event *Pending
 }
 
-// insertBatch stores nothing if an organisation has moved past the version that the deliveries
-// were planned for, and then returns those organisations. Otherwise it returns the events that
-// were there already. Its no-op update, unlike DO NOTHING, sees a concurrent twin and waits for a
-// synchronous replica.
-const insertBatch = `
-	WITH stale AS MATERIALIZED (
-		SELECT org_id FROM unnest($19::text[], $20::bigint[]) cached (org_id, version)
-		WHERE version IS DISTINCT FROM (SELECT version FROM kurier.orgs WHERE id = org_id)),
-	stored AS (
-		INSERT INTO kurier.events AS e (org_id, seq, position, id, type, request_id, version, status, data)
-		SELECT org_id, seq, (SELECT kurier.write_position()), id, type, nullif(request_id, ''), nullif(version, 0), nullif(status, ''), data
-		FROM unnest($1::text[], $2::bigint[], $3::text[], $4::text[], $5::text[], $6::bigint[], $7::text[], $8::bytea[])
-			new (org_id, seq, id, type, request_id, version, status, data)
-		WHERE NOT EXISTS (SELECT FROM stale) AND (SELECT set_config('lock_timeout', $21, true)) IS NOT NULL
-		ON CONFLICT (org_id, id) DO UPDATE SET type = CASE
-			WHEN e.type = excluded.type AND e.request_id IS NOT DISTINCT FROM excluded.request_id
-				AND (e.data IS NULL OR e.data = excluded.data) THEN e.type
-			ELSE kurier.refuse_changed_event(e.id) END
-		RETURNING org_id, id, seq, xmax = 0 AS is_new),
-	fanned AS MATERIALIZED (
-		SELECT * FROM unnest($9::text[], $10::bigint[], $11::bigint[], $12::text[], $13::boolean[], $14::timestamptz[],
-			$15::bigint[], $16::bigint[], $17::bigint[], $18::text[])
-			d (org_id, event_seq, endpoint_id, type, thin, due, token, lane, weight, order_key)
-		WHERE (org_id, event_seq) IN (SELECT org_id, seq FROM stored WHERE is_new) IS TRUE),
-	logged AS (
-		INSERT INTO kurier.deliveries (org_id, event_seq, endpoint_id, type, thin)
-		SELECT org_id, event_seq, endpoint_id, type, thin FROM fanned),
-	queued AS (
-		INSERT INTO kurier.queue (org_id, event_seq, endpoint_id, due, token, lane, weight, thin, order_key)
-		SELECT org_id, event_seq, endpoint_id, due, nullif(token, 0), lane, weight, thin, nullif(order_key, '') FROM fanned)
-	SELECT org_id, id, seq FROM stored WHERE NOT is_new UNION ALL SELECT org_id, '', 0 FROM stale`
+// insertBatch calls the one statement that stores a batch. It is in migrations/00003_delivery.sql.
+const insertBatch = `SELECT known_org AS org_id, known_id AS id, known_seq AS seq FROM kurier.store_events(
+	$1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)`
 
 // insert must not be cancelled: outside a transaction that could report a commit which no replica has.
 func (w *write) insert(ctx context.Context, q sqlx.QueryerContext, all []*Pending, lockWait time.Duration) error {

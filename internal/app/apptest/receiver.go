@@ -5,8 +5,10 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -56,6 +58,14 @@ func NewReceiver(t testing.TB, status int) *Receiver {
 // Answer sets the status of all answers from now on.
 func (r *Receiver) Answer(status int) {
 	r.Handle(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })
+}
+
+// AskToWait answers 429 with a Retry-After from now on.
+func (r *Receiver) AskToWait(wait time.Duration) {
+	r.Handle(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", strconv.Itoa(int(wait.Seconds())))
+		w.WriteHeader(http.StatusTooManyRequests)
+	})
 }
 
 // Handle lets a handler answer from now on. The body has been read.
