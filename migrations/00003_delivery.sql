@@ -5,6 +5,8 @@
 --
 -- Some indexes have a predicate that holds for every row. Only a query that states it can use
 -- them, which keeps the planner from picking one for a lookup by key when statistics are stale.
+-- As no plan rests on statistics, autovacuum comes by volume, and not every few seconds while a
+-- table is young.
 
 CREATE TABLE kurier.endpoints (
     org_id            text COLLATE "C" NOT NULL,
@@ -61,7 +63,7 @@ CREATE TABLE kurier.events (
     data        bytea, -- as published; NULL once erased
     PRIMARY KEY (org_id, seq),
     UNIQUE (org_id, id)
-);
+) WITH (autovacuum_vacuum_insert_threshold = 500000, autovacuum_analyze_threshold = 1000000);
 CREATE INDEX events_by_position ON kurier.events (org_id, position, seq) WHERE position > 0;
 CREATE INDEX events_by_request ON kurier.events (org_id, request_id, seq) WHERE request_id IS NOT NULL;
 
@@ -82,7 +84,7 @@ CREATE TABLE kurier.requests (
     decision     bytea,
     metadata     bytea,
     PRIMARY KEY (org_id, id)
-);
+) WITH (autovacuum_vacuum_threshold = 100000, autovacuum_vacuum_insert_threshold = 500000, autovacuum_analyze_threshold = 1000000);
 CREATE INDEX requests_by_position ON kurier.requests (org_id, position, id) WHERE position > 0;
 CREATE INDEX requests_by_creation ON kurier.requests (org_id, status, created_at, id) WHERE status <> '';
 CREATE INDEX requests_by_update ON kurier.requests (org_id, updated_at) WHERE updated_at > 'epoch';
@@ -106,7 +108,8 @@ CREATE TABLE kurier.deliveries (
     delivered_at      timestamptz, -- the latest success; stays when the delivery is sent again
     retried_at        timestamptz,
     PRIMARY KEY (org_id, event_seq, endpoint_id)
-) WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_insert_scale_factor = 0.02);
+) WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 200000,
+    autovacuum_vacuum_insert_scale_factor = 0.02, autovacuum_vacuum_insert_threshold = 200000, autovacuum_analyze_threshold = 1000000);
 -- One index serves every filter of the log. POSIX sorts as C does, but the planner tells them
 -- apart: a query picks this index or the key by the collation that it names.
 CREATE INDEX deliveries_by_outcome ON kurier.deliveries (org_id COLLATE "POSIX", status, endpoint_id, type, class, event_seq);
@@ -130,7 +133,8 @@ CREATE TABLE kurier.queue (
     parked       boolean NOT NULL DEFAULT false, -- waits for an earlier row of its order key
     order_key    text COLLATE "C",
     PRIMARY KEY (org_id, event_seq, endpoint_id)
-) WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 10000, vacuum_truncate = false);
+) WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 50000, autovacuum_vacuum_insert_threshold = -1,
+    autovacuum_analyze_threshold = 1000000, vacuum_truncate = false);
 CREATE INDEX queue_by_due ON kurier.queue (org_id, endpoint_id, lane, due) WHERE due > 'epoch';
 CREATE INDEX queue_by_order ON kurier.queue (org_id, endpoint_id, order_key, event_seq) WHERE order_key IS NOT NULL;
 CREATE INDEX queue_by_bulk ON kurier.queue (org_id, bulk_id) WHERE bulk_id IS NOT NULL;
@@ -156,7 +160,7 @@ CREATE TABLE kurier.attempts (
     response_head   bytea,
     response_body   bytea,
     PRIMARY KEY (org_id, event_seq, endpoint_id, token)
-);
+) WITH (autovacuum_vacuum_insert_threshold = 500000, autovacuum_analyze_threshold = 1000000);
 
 -- Who began each manual round, and the state before it, which a cancelled bulk retry puts back.
 CREATE TABLE kurier.retries (

@@ -102,7 +102,7 @@ func (s *Store) queueChunk(ctx context.Context, tx *sqlx.Tx, job bulkJob) ([]Bac
 // undoChunk puts deliveries that a cancelled bulk retry has not begun to send back as they were.
 // Those of a deleted endpoint are cancelled, which is final.
 func (s *Store) undoChunk(ctx context.Context, tx *sqlx.Tx, job bulkJob) ([]Backlog, error) {
-	const sameDelivery = `(d.org_id, d.event_seq, d.endpoint_id) = (u.org_id, u.event_seq, u.endpoint_id)`
+	sameDelivery := byKey("d", "u")
 	var undone []struct {
 		Key
 		OrderKey string `db:"order_key"`

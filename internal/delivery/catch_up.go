@@ -78,17 +78,17 @@ func (s *Store) CatchUp(ctx context.Context, ref endpoint.Ref) error {
 				SELECT * FROM kurier.queue WHERE (org_id, endpoint_id, lane) = ($1, $2, $3) AND due > 'epoch' AND due > $4
 				ORDER BY due LIMIT $5 FOR UPDATE SKIP LOCKED),
 			early AS MATERIALIZED (
-				SELECT org_id, event_seq, endpoint_id, q.due AS planned,
+				SELECT q.org_id, q.event_seq, q.endpoint_id, q.due AS planned,
 					greatest($6, q.not_before, d.last_attempt_at + make_interval(secs => $7 * (2 ^ least(q.early_attempts, 16) - 1)))
-						+ make_interval(secs => $8::float8 * row_number() OVER (ORDER BY event_seq)) AS due
-				FROM seen q JOIN kurier.deliveries d USING (org_id, event_seq, endpoint_id)
+						+ make_interval(secs => $8::float8 * row_number() OVER (ORDER BY q.event_seq)) AS due
+				FROM seen q JOIN kurier.deliveries d ON `+byKey("d", "q")+`
 				WHERE q.token IS NULL AND NOT q.parked AND q.planned_due IS NULL AND d.status = 'failed' AND d.last_attempt_at < $9),
 			moved AS (
 				UPDATE kurier.queue q SET due = e.due, planned_due = e.planned FROM early e
-				WHERE (q.org_id, q.event_seq, q.endpoint_id) = (e.org_id, e.event_seq, e.endpoint_id) AND e.due < e.planned),
+				WHERE `+byKey("q", "e")+` AND e.due < e.planned),
 			shown AS (
 				UPDATE kurier.deliveries d SET next_attempt_at = e.due FROM early e
-				WHERE (d.org_id, d.event_seq, d.endpoint_id) = (e.org_id, e.event_seq, e.endpoint_id) AND e.due < e.planned)
+				WHERE `+byKey("d", "e")+` AND e.due < e.planned)
 			UPDATE kurier.endpoints SET caught_up_to = CASE WHEN more THEN last END,
 				answered_at = CASE WHEN more OR catch_up_again THEN answered_at END
 			FROM (SELECT count(*) = $5 AS more, max(due) AS last FROM seen) chunk WHERE (org_id, id) = ($1, $2)`,

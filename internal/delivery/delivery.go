@@ -72,6 +72,11 @@ func (k Key) AddTo(arrays *postgres.Arrays) *postgres.Arrays {
 	return arrays.Text(k.Org).Int(int64(k.EventSeq)).Int(int64(k.Endpoint))
 }
 
+// byKey joins a table with a delivery's key to a list of such keys.
+func byKey(table, keys string) string {
+	return postgres.JoinByKey(table, keys, "event_seq", "endpoint_id")
+}
+
 // Status is where a delivery stands.
 type Status string
 

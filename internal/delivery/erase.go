@@ -12,8 +12,8 @@ import (
 )
 
 // OfEvents joins a statement's table to the events $2 of organisation $1. Given "= ANY($2)" and
-// stale statistics, the planner would read all of the organisation's rows.
-const OfEvents = `(SELECT $1::text AS org, unnest($2::bigint[]) AS seq OFFSET 0) k WHERE (org_id, event_seq) = (k.org, k.seq)`
+// stale statistics, the planner would read all of the organisation's rows; see [postgres.JoinByKey].
+const OfEvents = `(SELECT $1::text AS org, unnest($2::bigint[]) AS seq OFFSET 0) k WHERE org_id = ANY(ARRAY[k.org]) AND event_seq = k.seq`
 
 // Erasure is what [Store.Erase] did to the queue.
 type Erasure struct {

@@ -42,7 +42,7 @@ func parkBlocked(ctx context.Context, tx *sqlx.Tx, leases []Lease, now time.Time
 		WITH blocked AS MATERIALIZED (
 			SELECT q.ctid, EXISTS (SELECT FROM kurier.queue WHERE ctid = before.ctid FOR SHARE SKIP LOCKED) AS will_be_woken
 			FROM unnest($1::text[], $2::bigint[], $3::bigint[]) k (org_id, event_seq, endpoint_id)
-			JOIN kurier.queue q USING (org_id, event_seq, endpoint_id),
+			JOIN kurier.queue q ON `+byKey("q", "k")+`,
 			LATERAL (SELECT ctid FROM kurier.queue earlier WHERE `+earlierInOrder+` ORDER BY event_seq DESC LIMIT 1) before)
 		UPDATE kurier.queue q SET token = NULL, parked = true, due = CASE WHEN will_be_woken THEN $4::timestamptz ELSE $5 END
 		FROM blocked WHERE q.ctid = blocked.ctid RETURNING q.org_id, q.event_seq, q.endpoint_id`,
@@ -77,7 +77,7 @@ func (t turns) wakeNext(ctx context.Context, tx *sqlx.Tx, now time.Time) (woken 
 		UPDATE kurier.queue woken SET due = $5, parked = false
 		FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::text[]) earlier (org_id, event_seq, endpoint_id, order_key),
 		LATERAL (SELECT org_id, event_seq, endpoint_id FROM kurier.queue q WHERE `+earlierInOrder+` ORDER BY event_seq LIMIT 1) next
-		WHERE (woken.org_id, woken.event_seq, woken.endpoint_id) = (next.org_id, next.event_seq, next.endpoint_id) AND woken.parked
+		WHERE `+byKey("woken", "next")+` AND woken.parked
 		RETURNING woken.org_id, woken.endpoint_id, woken.lane, woken.due`, t.Args(now)...)
 	if err != nil {
 		return nil, fmt.Errorf("wake deliveries whose turn has come: %w", err)

@@ -46,8 +46,9 @@ func adoptIntoOrder(ctx context.Context, tx *sqlx.Tx, wants []Want, leases []Lea
 			LATERAL (SELECT request_id FROM kurier.events WHERE (org_id, seq) = (k.org_id, k.event_seq) OFFSET 0) e
 			WHERE e.request_id IS NOT NULL)
 		UPDATE kurier.queue q SET order_key = r.request_id FROM request r,
-		LATERAL (SELECT seq FROM kurier.events WHERE (org_id, request_id) = (r.org_id, r.request_id) AND seq + 0 < r.before OFFSET 0) sibling
-		WHERE (q.org_id, q.event_seq, q.endpoint_id) = (r.org_id, sibling.seq, r.endpoint_id) AND q.order_key IS NULL`, keys.Args()...)
+		LATERAL (SELECT org_id, seq AS event_seq, r.endpoint_id FROM kurier.events
+			WHERE (org_id, request_id) = (r.org_id, r.request_id) AND seq + 0 < r.before OFFSET 0) sibling
+		WHERE `+byKey("q", "sibling")+` AND q.order_key IS NULL`, keys.Args()...)
 	if err != nil {
 		return fmt.Errorf("put waiting deliveries in order: %w", err)
 	}
@@ -71,7 +72,7 @@ func (s *Store) DropOrder(ctx context.Context, ref endpoint.Ref) (more bool, _ e
 					AND EXISTS (SELECT FROM kurier.endpoints WHERE (org_id, id) = ($1, $2) AND dropping_order)
 				ORDER BY order_key, event_seq LIMIT $4 FOR UPDATE)
 			UPDATE kurier.queue q SET order_key = NULL, parked = false, due = CASE WHEN parked THEN $3 ELSE due END
-			FROM keyed k WHERE (q.org_id, q.event_seq, q.endpoint_id) = (k.org_id, k.event_seq, k.endpoint_id) RETURNING k.*`,
+			FROM keyed k WHERE `+byKey("q", "k")+` RETURNING k.*`,
 			ref.Org, ref.Endpoint, now, chunkSize)
 		if err != nil {
 			return err

@@ -159,7 +159,7 @@ func (s *Store) CancelDeleted(ctx context.Context, ref endpoint.Ref) (cancelled 
 				RETURNING org_id, event_seq, endpoint_id),
 			marked AS (
 				UPDATE kurier.deliveries d SET status = 'cancelled', next_attempt_at = NULL FROM removed r
-				WHERE (d.org_id, d.event_seq, d.endpoint_id) = (r.org_id, r.event_seq, r.endpoint_id))
+				WHERE `+byKey("d", "r")+`)
 			SELECT count(*) FROM removed`, ref.Org, ref.Endpoint)
 	})
 	if err != nil {

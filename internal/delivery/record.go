@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/jmoiron/sqlx"
-	"github.com/lib/pq"
 
 	"github.com/kurier/kurier/internal/postgres"
 )
@@ -61,10 +60,11 @@ func lockQueueRows(ctx context.Context, tx *sqlx.Tx, results []*Result) (map[Key
 		r.AddTo(keys)
 	}
 	found, err := tx.QueryContext(ctx, `
-		SELECT k.n, coalesce(q.token, 0), q.round, q.lane, coalesce(q.bulk_id, 0), coalesce(q.order_key, ''),
+		SELECT k.n, q.ctid, coalesce(q.token, 0), q.round, q.lane, coalesce(q.bulk_id, 0), coalesce(q.order_key, ''),
 			p.ordered, p.deleted_at IS NOT NULL, p.catch_up, q.planned_due
 		FROM unnest($1::text[], $2::bigint[], $3::bigint[]) WITH ORDINALITY k (org_id, event_seq, endpoint_id, n),
-		LATERAL (SELECT * FROM kurier.queue WHERE (org_id, event_seq, endpoint_id) = (k.org_id, k.event_seq, k.endpoint_id) FOR UPDATE) q,
+		LATERAL (SELECT ctid, token, round, lane, bulk_id, order_key, planned_due FROM kurier.queue
+			WHERE (org_id, event_seq, endpoint_id) = (k.org_id, k.event_seq, k.endpoint_id) FOR UPDATE) q,
 		LATERAL (SELECT * FROM kurier.endpoints WHERE (org_id, id) = (k.org_id, k.endpoint_id) OFFSET 0) p`, keys.Args()...)
 	if err != nil {
 		return nil, fmt.Errorf("lock queue rows: %w", err)
@@ -73,7 +73,7 @@ func lockQueueRows(ctx context.Context, tx *sqlx.Tx, results []*Result) (map[Key
 	rows := make(map[Key]*queueRow, len(results))
 	for found.Next() {
 		row, n := &queueRow{}, 0
-		err := found.Scan(&n, &row.Token, &row.Round, &row.Lane, &row.Bulk, &row.OrderKey, &row.EndpointOrdered, &row.EndpointDeleted,
+		err := found.Scan(&n, &row.Place, &row.Token, &row.Round, &row.Lane, &row.Bulk, &row.OrderKey, &row.EndpointOrdered, &row.EndpointDeleted,
 			&row.EndpointCatchesUp, &row.PlannedDue)
 		if err != nil {
 			return nil, fmt.Errorf("read queue row: %w", err)
@@ -84,19 +84,11 @@ func lockQueueRows(ctx context.Context, tx *sqlx.Tx, results []*Result) (map[Key
 }
 
 func insertAttempts(ctx context.Context, tx *sqlx.Tx, results []*Result) (isNew bool, _ error) {
-	attempts := postgres.NewArrays(17)
-	var thin, early pq.Int64Array
+	attempts := postgres.NewArrays(19)
 	for _, r := range results {
 		r.AddTo(attempts).Int(int64(r.Token)).Time(r.StartedAt).Int(int64(r.Duration)).Int(int64(r.RetryAfter)).
 			Int(int64(r.Round)).Int(int64(r.Number)).Int(int64(r.StatusCode)).Text(string(r.Fault)).Text(r.Error).
-			Text(r.Location).Text(r.URL).Bytes(r.RequestHead).Bytes(r.ResponseHead).Bytes(r.ResponseBody)
-		// Few attempts are thin or early, so these list their places in the batch.
-		if r.Thin {
-			thin = append(thin, int64(attempts.Rows()))
-		}
-		if r.Early {
-			early = append(early, int64(attempts.Rows()))
-		}
+			Text(r.Location).Text(r.URL).Bytes(r.RequestHead).Bytes(r.ResponseHead).Bytes(r.ResponseBody).Bool(r.Thin).Bool(r.Early)
 	}
 	inserted, err := tx.ExecContext(ctx, `
 		INSERT INTO kurier.attempts (org_id, event_seq, endpoint_id, token, started_at, duration_ns, retry_after_ns,
@@ -104,12 +96,10 @@ func insertAttempts(ctx context.Context, tx *sqlx.Tx, results []*Result) (isNew 
 		SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[]), unnest($4::bigint[]), unnest($5::timestamptz[]),
 			unnest($6::bigint[]), unnest($7::bigint[]), unnest($8::bigint[]), unnest($9::bigint[]), unnest($10::bigint[]),
 			unnest($11::text[]), unnest($12::text[]), unnest($13::text[]), unnest($14::text[]),
-			unnest($15::bytea[]), unnest($16::bytea[]), unnest($17::bytea[]),
-			generate_series(1, $22::bigint) = ANY(coalesce($23::bigint[], '{}')),
-			generate_series(1, $22::bigint) = ANY(coalesce($24::bigint[], '{}'))
+			unnest($15::bytea[]), unnest($16::bytea[]), unnest($17::bytea[]), unnest($18::boolean[]), unnest($19::boolean[])
 		WHERE NOT EXISTS (SELECT FROM kurier.attempts -- The batch is stored whole or not at all.
-			WHERE (org_id, event_seq, endpoint_id, token) = ($18, $19, $20, $21))`,
-		attempts.Args(results[0].Org, results[0].EventSeq, results[0].Endpoint, results[0].Token, len(results), thin, early)...)
+			WHERE (org_id, event_seq, endpoint_id, token) = ($20, $21, $22, $23))`,
+		attempts.Args(results[0].Org, results[0].EventSeq, results[0].Endpoint, results[0].Token)...)
 	if err != nil {
 		return false, fmt.Errorf("insert attempts: %w", err)
 	}
@@ -133,53 +123,4 @@ func settleAll(sorted []*Result, rows map[Key]*queueRow, now time.Time) []Change
 		}
 	}
 	return changes
-}
-
-// applyChanges writes the changes, and returns the work that they made due.
-func applyChanges(ctx context.Context, tx *sqlx.Tx, changes []Change, rows map[Key]*queueRow, now time.Time) ([]Backlog, error) {
-	var due []Backlog
-	arrays, ended, bulks := postgres.NewArrays(17), newTurns(), bulkTally{}
-	for _, c := range changes {
-		c.AddTo(arrays).Text(string(c.Status)).Int(int64(c.round)).Int(int64(c.attempts)).
-			Text(string(c.Class())).Int(int64(c.StatusCode)).Text(string(c.Fault)).Text(c.Error).Text(c.Location).Time(c.EndedAt()).
-			Time(c.due).Time(c.notBefore).Int(int64(c.lane)).Int(int64(c.bulk)).Text(c.orderKey)
-		if !c.due.IsZero() {
-			due = append(due, Backlog{Ref: c.EndpointRef(), Lane: c.lane, Due: c.due})
-		}
-		if row := rows[c.Key]; row != nil && c.Status != Pending {
-			bulks.add(c.Org, row.Bulk, c.Status == Delivered)
-			if c.orderKey == "" {
-				ended.end(c.Key, row.OrderKey)
-			}
-		}
-	}
-	_, err := tx.ExecContext(ctx, `
-		WITH change AS MATERIALIZED (
-			SELECT * FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::text[], $5::bigint[], $6::bigint[],
-				$7::text[], $8::bigint[], $9::text[], $10::text[], $11::text[], $12::timestamptz[],
-				$13::timestamptz[], $14::timestamptz[], $15::bigint[], $16::bigint[], $17::text[])
-			c (org_id, event_seq, endpoint_id, status, round, attempts, class, code, fault, error, location, ended_at,
-				due, not_before, lane, bulk_id, order_key)),
-		finished AS (
-			DELETE FROM kurier.queue q USING change c
-			WHERE (q.org_id, q.event_seq, q.endpoint_id) = (c.org_id, c.event_seq, c.endpoint_id) AND c.due IS NULL AND q.round = c.round),
-		scheduled AS (
-			UPDATE kurier.queue q SET token = NULL, due = c.due, not_before = c.not_before, attempts = c.attempts,
-				lane = c.lane, bulk_id = nullif(c.bulk_id, 0), order_key = nullif(c.order_key, ''), planned_due = NULL,
-				early_attempts = CASE WHEN q.planned_due IS NOT NULL AND q.attempts = c.attempts THEN q.early_attempts + 1 ELSE 0 END
-			FROM change c WHERE (q.org_id, q.event_seq, q.endpoint_id) = (c.org_id, c.event_seq, c.endpoint_id) AND c.due IS NOT NULL)
-		UPDATE kurier.deliveries d SET status = c.status, attempt_count = greatest(d.attempt_count, c.attempts), class = c.class,
-			last_status_code = c.code, last_fault = c.fault, last_error = c.error, last_location = c.location,
-			last_attempt_at = c.ended_at, next_attempt_at = c.due,
-			delivered_at = CASE WHEN c.status = 'delivered' THEN c.ended_at ELSE d.delivered_at END
-		FROM change c WHERE (d.org_id, d.event_seq, d.endpoint_id) = (c.org_id, c.event_seq, c.endpoint_id)
-			AND d.round = c.round AND d.status NOT IN ('delivered', 'cancelled')`, arrays.Args()...)
-	if err != nil {
-		return nil, fmt.Errorf("update deliveries: %w", err)
-	}
-	if err := bulks.store(ctx, tx); err != nil {
-		return nil, err
-	}
-	woken, err := ended.wakeNext(ctx, tx, now)
-	return append(due, woken...), err
 }

@@ -129,10 +129,10 @@ func beginRounds(ctx context.Context, tx *sqlx.Tx, chosen []candidate, asked Man
 		noted AS (
 			INSERT INTO kurier.retries (org_id, event_seq, endpoint_id, round, actor_kind, actor_name, asked_at, bulk_id,
 				former_status, former_attempt_count, former_next_attempt_at, former_not_before)
-			SELECT org_id, event_seq, endpoint_id, c.round, $10, $11, $12, nullif($13::bigint, 0),
+			SELECT c.org_id, c.event_seq, c.endpoint_id, c.round, $10, $11, $12, nullif($13::bigint, 0),
 				d.status, coalesce(d.attempt_count, 0), coalesce(q.planned_due, d.next_attempt_at), q.not_before
-			FROM chosen c LEFT JOIN kurier.deliveries d USING (org_id, event_seq, endpoint_id)
-			LEFT JOIN kurier.queue q USING (org_id, event_seq, endpoint_id)),
+			FROM chosen c LEFT JOIN kurier.deliveries d ON `+byKey("d", "c")+`
+			LEFT JOIN kurier.queue q ON `+byKey("q", "c")+`),
 		logged AS (
 			INSERT INTO kurier.deliveries (org_id, event_seq, endpoint_id, type, thin, round, next_attempt_at, retried_at)
 			SELECT org_id, event_seq, endpoint_id, type, thin, round, $12, $12 FROM chosen

@@ -25,6 +25,7 @@ func (r *Result) EndedAt() time.Time { return r.StartedAt.Add(r.Duration) }
 
 // queueRow is a locked row of the queue.
 type queueRow struct {
+	Place             string // its ctid, which holds while it is locked
 	Token             ident.ID
 	Round             int
 	Lane              Lane

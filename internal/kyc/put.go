@@ -134,7 +134,7 @@ func saveRequests(ctx context.Context, tx *sqlx.Tx, requests []*lockedRequest) e
 		UPDATE kurier.requests r SET status = s.status, version = s.version, decision = s.decision, metadata = s.metadata,
 			occurred_at = s.occurred_at, updated_at = s.updated_at, event_seq = s.event_seq,
 			position = CASE WHEN s.changed THEN s.position ELSE r.position END
-		FROM saved s WHERE (r.org_id, r.id) = (s.org_id, s.id) AND s.existed`, rows.Args()...)
+		FROM saved s WHERE `+postgres.JoinByKey("r", "s", "id")+` AND s.existed`, rows.Args()...)
 	if err != nil {
 		return fmt.Errorf("save requests: %w", err)
 	}

@@ -42,6 +42,18 @@ func (db *DB) LookupTx(ctx context.Context, work func(tx *sqlx.Tx) error) error 
 	return db.retryTx(ctx, lookupSettings, work)
 }
 
+// JoinByKey returns the condition that joins a table's rows to a list of keys, whose first column
+// is org_id, so that in a [DB.LookupTx] the only plan is one lookup for each key. With a plain
+// join, a planner that last saw the table empty reads all of it, and the list again for each row.
+// ANY rules that out, since it offers no order that a scan of the whole index could serve.
+func JoinByKey(table, keys string, otherColumns ...string) string {
+	condition := table + ".org_id = ANY(ARRAY[" + keys + ".org_id])"
+	for _, column := range otherColumns {
+		condition = fmt.Sprintf("%s AND %s.%s = %s.%[3]s", condition, table, column, keys)
+	}
+	return condition
+}
+
 // LostRace reports whether a write failed only because of a concurrent one, and may be run again.
 func LostRace(err error) bool {
 	return pq.As(err, pqerror.TRDeadlockDetected, pqerror.UniqueViolation, pqerror.LockNotAvailable) != nil
