@@ -106,6 +106,7 @@ func (b *bench) hanging(ctx context.Context) error {
 
 func (b *bench) idle(ctx context.Context) error {
 	return b.withKurier(ctx, workload{}, func(k *kurier) error {
+		time.Sleep(b.Paced) // What the set-up left is let go.
 		before := k.cpuTime()
 		time.Sleep(b.Paced)
 		percent, memory := 100*float64(k.cpuTime()-before)/float64(b.Paced), k.memory("VmRSS")

@@ -29,7 +29,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	dropEmptySettings()
-	tuneCollector()
+	tuneCollector(ctx)
 	args := os.Args[1:]
 	if len(args) == 0 {
 		args = []string{"--help"}

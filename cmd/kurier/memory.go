@@ -1,21 +1,42 @@
 package main
 
 import (
+	"context"
 	"os"
 	"runtime/debug"
+	"runtime/metrics"
+	"time"
+
+	"github.com/kurier/kurier/internal/periodic"
 )
 
 const (
 	// Little of the heap lives long, so with Go's default the collector would run many times a second.
 	gcPercent = 400
 	// Near this size it runs more often again.
-	softMemoryLimit = 144 << 20
+	softMemoryLimit = 128 << 20
+	// A process that allocates less than quietBytes in quietTime is idle.
+	quietTime  = 3 * time.Second
+	quietBytes = 3 << 20
 )
 
-// tuneCollector trades a little memory for speed, unless the operator has tuned the runtime.
-func tuneCollector() {
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetGCPercent(gcPercent)
-		debug.SetMemoryLimit(softMemoryLimit)
+// tuneCollector trades memory for speed while the process is busy, unless the operator has tuned the runtime.
+func tuneCollector(ctx context.Context) {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
+		return
 	}
+	debug.SetGCPercent(gcPercent)
+	debug.SetMemoryLimit(softMemoryLimit)
+	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	var atLastLook, atLastTrim uint64
+	go periodic.Run(ctx, "return memory", quietTime, nil, func(context.Context) error {
+		metrics.Read(allocated)
+		now := allocated[0].Value.Uint64()
+		if now-atLastLook < quietBytes && now-atLastTrim > quietBytes {
+			debug.FreeOSMemory()
+			atLastTrim = now
+		}
+		atLastLook = now
+		return nil
+	})
 }

@@ -13,11 +13,11 @@ import (
 const (
 	// patience is how long a caller waits before it is told that the database is away.
 	patience = 5 * time.Second
-	// gatherTime lets a busy server fill its next batch. An idle one writes at once.
-	gatherTime = time.Millisecond
 	// fullBytes is the size from which a batch gains nothing by growing, and gets its own writer.
 	fullBytes  = 512 << 10
 	maxWriters = 3
+	// enoughCalls that wait are worth a second writer, which keeps another core of the database busy.
+	enoughCalls = 24
 	// maxBytes bounds the memory of all calls that wait or are being written.
 	maxBytes = 48 << 20
 	// A batch waits only briefly for a lock, since it holds up calls that do not need that lock.
@@ -29,7 +29,7 @@ const (
 // no longer than lockWait for a lock.
 type WriteFunc[Call any] func(ctx context.Context, calls []Call, lockWait time.Duration) error
 
-// Group gathers calls into batches.
+// Group gathers calls into batches. An idle one writes at once; what comes during a write makes the next batch.
 type Group[Call any] struct {
 	write WriteFunc[Call]
 
@@ -78,7 +78,7 @@ func (g *Group[Call]) add(ctx context.Context, w *waiter[Call]) bool {
 	g.waiting = append(g.waiting, w)
 	g.waitingBytes += w.bytes
 	g.heldBytes += w.bytes
-	if g.writers == 0 || (g.writers < maxWriters && g.waitingBytes >= fullBytes) {
+	if g.writers == 0 || (g.writers < maxWriters && (g.waitingBytes >= fullBytes || len(g.waiting) >= g.writers*enoughCalls)) {
 		g.writers++
 		go g.writeWhileCalled(ctx)
 	}
@@ -86,16 +86,13 @@ func (g *Group[Call]) add(ctx context.Context, w *waiter[Call]) bool {
 }
 
 func (g *Group[Call]) writeWhileCalled(ctx context.Context) {
-	for batch, full := g.take(); len(batch) > 0; batch, full = g.take() {
+	for batch := g.take(); len(batch) > 0; batch = g.take() {
 		g.writeBatch(ctx, batch)
-		if len(batch) > 1 && !full {
-			time.Sleep(gatherTime)
-		}
 	}
 }
 
 // take returns the next batch. If there is none, the calling writer is no longer counted.
-func (g *Group[Call]) take() (batch []*waiter[Call], full bool) {
+func (g *Group[Call]) take() (batch []*waiter[Call]) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now, bytes := time.Now(), 0
@@ -112,7 +109,7 @@ func (g *Group[Call]) take() (batch []*waiter[Call], full bool) {
 	if len(batch) == 0 {
 		g.writers--
 	}
-	return batch, bytes >= fullBytes
+	return batch
 }
 
 // writeBatch reruns each call alone if the batch fails, so that none fails or stalls its neighbours.

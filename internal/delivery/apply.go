@@ -35,16 +35,8 @@ func applyChanges(ctx context.Context, tx *sqlx.Tx, changes []Change, rows map[K
 			}
 		}
 	}
-	for _, step := range []struct {
-		rows      *postgres.Arrays
-		statement string
-	}{{finished, unqueueFinished}, {scheduled, scheduleNext}, {logged, updateLog}} {
-		if step.rows.Rows() == 0 {
-			continue
-		}
-		if _, err := tx.ExecContext(ctx, step.statement, step.rows.Args()...); err != nil {
-			return nil, fmt.Errorf("update deliveries: %w", err)
-		}
+	if err := postgres.ExecEach(ctx, tx, finished.For(unqueueFinished), scheduled.For(scheduleNext), logged.For(updateLog)); err != nil {
+		return nil, fmt.Errorf("update deliveries: %w", err)
 	}
 	if err := bulks.store(ctx, tx); err != nil {
 		return nil, err

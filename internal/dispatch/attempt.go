@@ -3,7 +3,6 @@ package dispatch
 import (
 	"context"
 	"log/slog"
-	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -104,11 +103,16 @@ func (d *Dispatcher) send(ctx context.Context, to *endpoint.Endpoint, message si
 }
 
 func maskedHead(header http.Header, to *endpoint.Endpoint) []byte {
-	head := make([]byte, 0, 640)
+	head := make([]byte, 0, 512)
 	line := func(name, value string) {
 		head = append(append(append(append(head, name...), ": "...), value...), "\r\n"...)
 	}
-	for _, name := range slices.Sorted(maps.Keys(header)) {
+	names := make([]string, 0, 16)
+	for name := range header {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	for _, name := range names {
 		if slices.ContainsFunc(to.Headers(), func(custom endpoint.Header) bool { return custom.Name == name }) {
 			line(name, endpoint.Mask)
 		} else {

@@ -20,6 +20,9 @@ import (
 const (
 	// recordPause lets results gather. A crash sends again what had gathered.
 	recordPause = 25 * time.Millisecond
+	// After a batch of busyBatch results it is worth gathering for longer.
+	busyBatch   = 100
+	busyPause   = 75 * time.Millisecond
 	recordBatch = 1000
 	// While a result has waited longer than behindAfter, no new attempt starts. That bounds the
 	// memory that results take, and keeps their leases from running out.
@@ -63,15 +66,17 @@ func (r *recorder) run(ctx context.Context) {
 	writing, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
 	context.AfterFunc(ctx, func() { time.AfterFunc(lastChance, giveUp) })
-	for stopping := false; !stopping; {
+	for stopping, pause := false, recordPause; !stopping; {
 		r.added.Wait(ctx, time.Hour)
-		periodic.Sleep(ctx, recordPause)
-		stopping = ctx.Err() != nil
-		r.flush(writing)
+		periodic.Sleep(ctx, pause)
+		stopping, pause = ctx.Err() != nil, recordPause
+		if written := r.flush(writing); written >= busyBatch && written < recordBatch {
+			pause = busyPause
+		}
 	}
 }
 
-func (r *recorder) flush(ctx context.Context) {
+func (r *recorder) flush(ctx context.Context) (written int) {
 	r.mu.Lock()
 	results := r.waiting
 	r.waiting = nil
@@ -88,6 +93,7 @@ func (r *recorder) flush(ctx context.Context) {
 	} else {
 		r.oldest.Store(new(r.waitingSince))
 	}
+	return len(results)
 }
 
 // write tries until the batch is stored or ctx ends. A result that is dropped costs a duplicate

@@ -42,8 +42,9 @@ type Event struct {
 	Data []byte `db:"data"`
 }
 
+// As text, the data travels at half the size of bytea's hex form.
 const columns = `org_id, seq, id, type, coalesce(request_id, '') AS request_id, coalesce(version, 0) AS version,
-	coalesce(status, '') AS status, data`
+	coalesce(status, '') AS status, convert_from(data, 'UTF8') AS data`
 
 // Time returns when the event was published.
 func (e *Event) Time() time.Time { return e.Seq.Time() }

@@ -65,7 +65,11 @@ func (s *Store) applyAll(ctx context.Context, tx *sqlx.Tx, calls []*putCall, loc
 	requests := make(map[requestKey]*lockedRequest, len(calls))
 	for _, call := range calls {
 		u := call.update
-		requests[requestKey{u.Org, u.ID}] = &lockedRequest{Request: Request{Org: u.Org, ID: u.ID}}
+		r := &lockedRequest{Request: Request{Org: u.Org, ID: u.ID}}
+		if requests[requestKey{u.Org, u.ID}] == nil {
+			r.onlyNewStatus = u.Status
+		}
+		requests[requestKey{u.Org, u.ID}] = r
 	}
 	// Locks taken in one order cannot deadlock.
 	sorted := slices.SortedFunc(maps.Values(requests), func(a, b *lockedRequest) int {
@@ -90,21 +94,27 @@ func (s *Store) applyAll(ctx context.Context, tx *sqlx.Tx, calls []*putCall, loc
 type lockedRequest struct {
 	Request
 	existed, changed bool
+	// onlyNewStatus is set if the batch has one update of the request. Unless the status stays, the
+	// stored decision and metadata are not compared, and so are not read.
+	onlyNewStatus string
 }
 
 func lockRequests(ctx context.Context, tx *sqlx.Tx, requests []*lockedRequest, lockWait time.Duration) error {
-	keys := postgres.NewArrays(2)
+	keys := postgres.NewArrays(3)
 	for _, r := range requests {
-		keys.Text(r.Org).Text(r.ID)
+		keys.Text(r.Org).Text(r.ID).Text(r.onlyNewStatus)
 	}
 	var found []struct {
 		Request
 		N int `db:"n"`
 	}
 	err := tx.SelectContext(ctx, &found, `
-		SELECT k.n, r.* FROM unnest($1::text[], $2::text[]) WITH ORDINALITY k (org_id, id, n),
+		SELECT k.n, r.org_id, r.id, status, version, occurred_at, created_at, updated_at, event_seq,
+			CASE WHEN k.new_status IN ('', status) THEN decision END AS decision,
+			CASE WHEN k.new_status IN ('', status) THEN metadata END AS metadata
+		FROM unnest($1::text[], $2::text[], $3::text[]) WITH ORDINALITY k (org_id, id, new_status, n),
 		LATERAL (SELECT `+columns+` FROM kurier.requests WHERE (org_id, id) = (k.org_id, k.id) FOR UPDATE) r
-		WHERE (SELECT set_config('lock_timeout', $3, true)) IS NOT NULL`, keys.Args(lockWait.Milliseconds())...)
+		WHERE (SELECT set_config('lock_timeout', $4, true)) IS NOT NULL`, keys.Args(lockWait.Milliseconds())...)
 	if err != nil {
 		return fmt.Errorf("lock requests: %w", err)
 	}
@@ -118,23 +128,27 @@ func lockRequests(ctx context.Context, tx *sqlx.Tx, requests []*lockedRequest, l
 // requests, and the batch is then run again. It writes unchanged requests too, since an answer of
 // "no change" must also wait for a synchronous replica.
 func saveRequests(ctx context.Context, tx *sqlx.Tx, requests []*lockedRequest) error {
-	rows := postgres.NewArrays(12)
+	created, changed, unchanged := postgres.NewArrays(10), postgres.NewArrays(10), postgres.NewArrays(10)
 	for _, r := range requests {
+		rows := unchanged
+		if !r.existed {
+			rows = created
+		} else if r.changed {
+			rows = changed
+		}
 		rows.Text(r.Org).Text(r.ID).Text(string(r.Status)).Int(r.Version).Bytes(r.Decision).Bytes(r.Metadata).
-			Time(r.OccurredAt).Time(r.CreatedAt).Time(r.UpdatedAt).Int(int64(r.EventSeq)).Bool(r.existed).Bool(r.changed)
+			Time(r.OccurredAt).Time(r.CreatedAt).Time(r.UpdatedAt).Int(int64(r.EventSeq))
 	}
-	_, err := tx.ExecContext(ctx, `
-		WITH saved AS MATERIALIZED (
-			SELECT *, (SELECT kurier.write_position()) AS position
-			FROM unnest($1::text[], $2::text[], $3::text[], $4::bigint[], $5::bytea[], $6::bytea[],
-				$7::timestamptz[], $8::timestamptz[], $9::timestamptz[], $10::bigint[], $11::boolean[], $12::boolean[])
-				s (`+columns+`, existed, changed)),
-		created AS (
-			INSERT INTO kurier.requests (`+columns+`, position) SELECT `+columns+`, position FROM saved WHERE NOT existed)
-		UPDATE kurier.requests r SET status = s.status, version = s.version, decision = s.decision, metadata = s.metadata,
-			occurred_at = s.occurred_at, updated_at = s.updated_at, event_seq = s.event_seq,
-			position = CASE WHEN s.changed THEN s.position ELSE r.position END
-		FROM saved s WHERE `+postgres.JoinByKey("r", "s", "id")+` AND s.existed`, rows.Args()...)
+	const position = `(SELECT kurier.write_position())`
+	const given = ` FROM (SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::text[]), unnest($4::bigint[]),
+		unnest($5::bytea[]), unnest($6::bytea[]), unnest($7::timestamptz[]), unnest($8::timestamptz[]),
+		unnest($9::timestamptz[]), unnest($10::bigint[])) s (` + columns + `)`
+	byKey := ` WHERE ` + postgres.JoinByKey("r", "s", "id")
+	err := postgres.ExecEach(ctx, tx,
+		created.For(`INSERT INTO kurier.requests (`+columns+`, position) SELECT *, `+position+given),
+		changed.For(`UPDATE kurier.requests r SET status = s.status, version = s.version, decision = s.decision, metadata = s.metadata,
+			occurred_at = s.occurred_at, updated_at = s.updated_at, event_seq = s.event_seq, position = `+position+given+byKey),
+		unchanged.For(`UPDATE kurier.requests r SET occurred_at = s.occurred_at`+given+byKey))
 	if err != nil {
 		return fmt.Errorf("save requests: %w", err)
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	pollInterval = 300 * time.Millisecond
+	pollInterval = 500 * time.Millisecond
 	// restAfterFailure spares a server that is down, or that refuses the password, one try for each waiting mail.
 	restAfterFailure = 2 * time.Second
 	shutdownGrace    = 5 * time.Second

@@ -1,10 +1,12 @@
 package postgres
 
 import (
+	"context"
 	"encoding/binary"
 	"slices"
 	"time"
 
+	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq/oid"
 )
 
@@ -89,6 +91,28 @@ func (a *Arrays) Args(rest ...any) []any {
 	return append(args, rest...)
 }
 
+// Step is a statement with the rows that it is for.
+type Step struct {
+	statement string
+	rows      *Arrays
+}
+
+// For returns the step that passes the arrays to the statement.
+func (a *Arrays) For(statement string) Step { return Step{statement: statement, rows: a} }
+
+// ExecEach runs the steps in order, leaving out those with no rows.
+func ExecEach(ctx context.Context, tx *sqlx.Tx, steps ...Step) error {
+	for _, step := range steps {
+		if step.rows.Rows() == 0 {
+			continue
+		}
+		if _, err := tx.ExecContext(ctx, step.statement, step.rows.Args()...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (a *Arrays) word(element oid.Oid, value int64) *Arrays {
 	column := a.next(element, 8)
 	*column = binary.BigEndian.AppendUint64(*column, uint64(value)) //nolint:gosec // Two's complement is the wire format.
@@ -99,6 +123,9 @@ func (a *Arrays) word(element oid.Oid, value int64) *Arrays {
 func (a *Arrays) next(element oid.Oid, length uint32) *[]byte {
 	column := &a.columns[a.values%len(a.columns)]
 	a.values++
+	if room := cap(*column) - len(*column); *column != nil && length != nullLength && room < int(length)+4 {
+		*column = slices.Grow(*column, 2*len(*column)+int(length)) // append grows a large slice by only a quarter.
+	}
 	if *column == nil {
 		// One dimension, may hold NULLs, the element type, the length (set by Args), counted from 1.
 		*column = make([]byte, 0, 16*arrayHeaderSize)

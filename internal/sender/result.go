@@ -70,7 +70,7 @@ func formatHead(response *http.Response) []byte {
 	}
 	slices.Sort(names)
 
-	head := make([]byte, 0, maxKeptBytes) // stays on the stack
+	head := make([]byte, 0, 128) // A buffer of the full size would make each attempt's stack grow.
 	write := func(parts ...string) {
 		for _, part := range parts {
 			head = append(head, part[:min(len(part), maxKeptBytes-len(head))]...)
@@ -85,7 +85,7 @@ func formatHead(response *http.Response) []byte {
 			write(name, ": ", value, "\r\n")
 		}
 	}
-	return append(make([]byte, 0, len(head)), head...)
+	return head
 }
 
 var sensitiveWords = []string{"cookie", "auth", "token", "secret", "key", "session", "password", "credential", "jwt"}
