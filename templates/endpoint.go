@@ -70,3 +70,7 @@ func undeliveredLog(e *endpoint.Endpoint) string {
 func swapping(action, id string) templ.Attributes {
 	return templ.Attributes{"hx-post": action, "hx-target": "#" + id, "hx-swap": "outerHTML"}
 }
+
+func (view EndpointView) undeliveredCount(ctx context.Context, count int) string {
+	return delivery.Tally{Count: count, More: view.Undelivered.More}.In(language(ctx))
+}

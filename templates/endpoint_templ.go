@@ -323,7 +323,7 @@ func retryUndelivered(view EndpointView, kind ButtonKind) templ.Component {
 		ctx = templ.ClearChildren(ctx)
 		if count := view.Undelivered.Count; count > 0 {
 			templ_7745c5c3_Err = LinkButton(paths.With(paths.BulkRetry(view.Org), "all", "1", "endpoint_id", view.ID.String()),
-				Button{Label: t(ctx, "endpoints.deliveries.retry", "Shown", cappedCount(ctx, count)), Icon: IconRetry, Kind: kind}).Render(ctx, templ_7745c5c3_Buffer)
+				Button{Label: t(ctx, "endpoints.deliveries.retry", "Shown", view.undeliveredCount(ctx, count)), Icon: IconRetry, Kind: kind}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -792,9 +792,9 @@ func endpointCounts(view EndpointView) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var33 string
-			templ_7745c5c3_Var33, templ_7745c5c3_Err = templ.JoinStringErrs(t(ctx, "endpoints.deliveries.superseded", "Count", count, "Shown", cappedCount(ctx, count)))
+			templ_7745c5c3_Var33, templ_7745c5c3_Err = templ.JoinStringErrs(t(ctx, "endpoints.deliveries.superseded", "Count", count, "Shown", view.undeliveredCount(ctx, count)))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `templates/endpoint.templ`, Line: 178, Col: 111}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `templates/endpoint.templ`, Line: 178, Col: 121}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var33))
 			if templ_7745c5c3_Err != nil {

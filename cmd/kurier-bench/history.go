@@ -56,6 +56,9 @@ func (k *kurier) storeHistory(ctx context.Context, w workload, deliveries int) e
 		if err := group.Wait(); err != nil {
 			return err
 		}
+		if _, err := db.ExecContext(ctx, `UPDATE kurier.position_offset SET value = $1`, deliveries); err != nil {
+			return err
+		}
 		// History that grew over a month would have been vacuumed and checkpointed on the way.
 		if _, err := db.ExecContext(ctx, `VACUUM (ANALYZE)`); err != nil {
 			return err

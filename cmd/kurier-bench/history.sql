@@ -10,11 +10,11 @@ made AS MATERIALIZED (
         LATERAL (SELECT now() - interval '30 days' + interval '29 days' * n / $2::bigint AS at) t),
 events AS (
     INSERT INTO kurier.events (org_id, seq, position, id, type, request_id, version, status, data)
-    SELECT $1, seq, 1, 'evt_old_' || n, 'kyc.request.' || status, request_id, version, status,
+    SELECT $1, seq, n + 1, 'evt_old_' || n, 'kyc.request.' || status, request_id, version, status,
         convert_to('{"id":"' || request_id || '","status":"' || status || '"}', 'UTF8') FROM made),
 requests AS (
     INSERT INTO kurier.requests (org_id, id, status, version, event_seq, position, occurred_at, created_at, updated_at)
-    SELECT $1, request_id, status, version, seq, 1, at, at, at FROM made WHERE version = 3),
+    SELECT $1, request_id, status, version, seq, n + 1, at, at, at FROM made WHERE version = 3),
 attempts AS (
     INSERT INTO kurier.attempts (org_id, event_seq, endpoint_id, token, started_at, duration_ns, retry_after_ns, round, number,
         status_code, fault, error, location, url, request_head)

@@ -91,7 +91,7 @@ func (b *bench) hanging(ctx context.Context) error {
 	}
 	return b.withKurier(ctx, troubled, func(k *kurier) error {
 		backlog, waiting := publishing(k.url, workload{orgs: 1, batch: 1000, payloadBytes: 200}), max(b.Waiting/1000, 1)*1000
-		if err := backlog.flood(ctx, b.sink.expect(waiting, 1), 0, waiting, 4); err != nil {
+		if err := backlog.flood(ctx, b.sink.expect(waiting, 1), waiting, 4); err != nil {
 			return err
 		}
 		disturbed, err := b.latencies(ctx, others, publishing(k.url, troubled))

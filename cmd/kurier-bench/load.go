@@ -25,14 +25,14 @@ func newClient() *http.Client {
 
 // call makes one request, and decodes the answer into answer unless that is nil.
 func call(ctx context.Context, client *http.Client, method, url string, header http.Header, body io.Reader, answer any) error {
-	request, err := http.NewRequestWithContext(ctx, method, url, body)
+	request, err := http.NewRequestWithContext(ctx, method, url, body) //nolint:gosec // Every URL is on loopback.
 	if err != nil {
 		return err
 	}
 	if header != nil {
 		request.Header = header
 	}
-	response, err := client.Do(request)
+	response, err := client.Do(request) //nolint:gosec // As above.
 	if err != nil {
 		return err
 	}
@@ -57,19 +57,19 @@ func (s *sender) publish(ctx context.Context, t *tally, i int) error {
 	return call(ctx, sharedClient, s.method, url, s.header, bytes.NewReader(body), nil)
 }
 
-// flood publishes the tally's events from one index to another as fast as they are taken.
-func (s *sender) flood(ctx context.Context, t *tally, from, to, publishers int) error {
+// flood publishes the tally's first events as fast as they are taken.
+func (s *sender) flood(ctx context.Context, t *tally, events, publishers int) error {
 	var taken atomic.Int64
 	var group errgroup.Group
 	for range publishers {
 		group.Go(func() error {
 			for {
-				i := from + int(taken.Add(int64(s.perCall))) - s.perCall
-				if i >= to {
+				i := int(taken.Add(int64(s.perCall))) - s.perCall
+				if i >= events {
 					return nil
 				}
 				if err := s.publish(ctx, t, i); err != nil {
-					taken.Add(int64(to))
+					taken.Add(int64(events))
 					return err
 				}
 			}
@@ -93,7 +93,7 @@ func (s *sender) pace(ctx context.Context, t *tally, from, to int, perSecond flo
 func (b *bench) rate(ctx context.Context, s *sender, events int) (float64, error) {
 	events = max(events/s.perCall, 1) * s.perCall
 	t := b.sink.expect(events, s.copies)
-	if err := s.flood(ctx, t, 0, events, b.Publishers); err != nil {
+	if err := s.flood(ctx, t, events, b.Publishers); err != nil {
 		return 0, err
 	}
 	err := t.wait(ctx)

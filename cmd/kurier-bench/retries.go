@@ -44,7 +44,7 @@ func (b *bench) dueRetries(ctx context.Context) error {
 		refuseOnce(t, count, func(i int) time.Duration {
 			return max(lead+spread*time.Duration(i)/time.Duration(count)-time.Since(t.began), 6*time.Second)
 		})
-		if err := publishing(k.url, w).flood(ctx, t, 0, count, b.Publishers); err != nil {
+		if err := publishing(k.url, w).flood(ctx, t, count, b.Publishers); err != nil {
 			return err
 		}
 		if err := t.wait(ctx); err != nil {
@@ -74,7 +74,7 @@ func (b *bench) bulkRetry(ctx context.Context) error {
 		}
 		t := b.sink.expect(count+fresh, 1)
 		awaitRefused := refuseOnce(t, count, func(int) time.Duration { return time.Hour })
-		if err := publishing(k.url, w).flood(ctx, t, 0, count, b.Publishers); err != nil {
+		if err := publishing(k.url, w).flood(ctx, t, count, b.Publishers); err != nil {
 			return err
 		}
 		if err := awaitRefused(ctx); err != nil {

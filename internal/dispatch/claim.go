@@ -15,7 +15,7 @@ const (
 	// failurePause spares a database that is in trouble.
 	failurePause = 250 * time.Millisecond
 	// longestWait bounds the effect of a step in the database's clock.
-	longestWait = 250 * time.Millisecond
+	longestWait = 500 * time.Millisecond
 )
 
 func (d *Dispatcher) runClaims(ctx context.Context) {

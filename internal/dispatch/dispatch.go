@@ -22,7 +22,7 @@ const (
 	// attempt and the recording after it.
 	leaseMargin = 10 * time.Second
 	// watchEvery bounds how long another process's change to an endpoint goes unseen.
-	watchEvery = 250 * time.Millisecond
+	watchEvery = 500 * time.Millisecond
 )
 
 // Config is what a dispatcher works with.

@@ -4,7 +4,7 @@ package i18n
 import (
 	"fmt"
 	"strings"
-	"testing"
+	"testing" //nolint:depguard // Only to ask whether a test is running.
 
 	goi18n "github.com/nicksnyder/go-i18n/v2/i18n"
 	"golang.org/x/text/language"

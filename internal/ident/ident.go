@@ -33,7 +33,7 @@ type Sequence struct{ last atomic.Int64 }
 func (s *Sequence) Next(now time.Time) ID {
 	for {
 		last := s.last.Load()
-		next := max(last+1, int64(Floor(now))|rand.Int64N(1<<randomBits))
+		next := max(last+1, int64(Floor(now))|rand.Int64N(1<<randomBits)) //nolint:gosec // An ID is no secret.
 		if s.last.CompareAndSwap(last, next) {
 			return ID(next)
 		}

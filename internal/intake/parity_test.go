@@ -1,6 +1,7 @@
 package intake_test
 
 import (
+	"database/sql"
 	"fmt"
 	"strings"
 	"testing"
@@ -78,7 +79,7 @@ func TestPutRequestAgreesWithGo(t *testing.T) {
 	s := idle(t)
 	try := func(org, id, status, decision, metadata string, at time.Time) {
 		tx := begin(t, s)
-		_, inSQL := tx.Exec(`SELECT kurier.put_request($1, $2, $3, $4, $5, $6)`, org, id, status, decision, metadata, pq.NullTime{Time: at, Valid: !at.IsZero()})
+		_, inSQL := tx.Exec(`SELECT kurier.put_request($1, $2, $3, $4, $5, $6)`, org, id, status, decision, metadata, sql.NullTime{Time: at, Valid: !at.IsZero()})
 		require.NoError(t, tx.Rollback())
 		_, inGo := s.Requests.Put(t.Context(), kyc.Update{Org: org, ID: id, Status: status, Decision: []byte(decision), Metadata: []byte(metadata), OccurredAt: at})
 		agree(t, fmt.Sprintf("%.40q", []string{org, id, status, decision, metadata}), inGo, inSQL)

@@ -63,7 +63,7 @@ func wireTime(at time.Time) string { return at.UTC().Format(event.TimeLayout) }
 func Exhausted(r *delivery.Result) Report {
 	report := newReport(DeliveryExhausted, r.EndpointRef(), r.EndedAt(), r.Outcome)
 	d := &report.data
-	d.DeliveryID, d.EventID, d.EventType, d.RequestID, d.AttemptCount = r.ID.String(), r.EventID, r.Type, r.RequestID, r.Number
+	d.DeliveryID, d.EventID, d.EventType, d.RequestID, d.AttemptCount = r.String(), r.EventID, r.Type, r.RequestID, r.Number
 	return report
 }
 

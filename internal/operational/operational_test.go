@@ -62,7 +62,7 @@ func TestThePlatformHearsOfAWholeOutage(t *testing.T) {
 	exhausted := s.Await(t, "acme", saved.EventID, delivery.Exhausted, 3)
 	got := byType(t, platform, 2)
 	assert.Equal(t, operational.Trouble{
-		OrgID: "acme", EndpointID: e.ID.String(), DeliveryID: exhausted.ID.String(), EventID: saved.EventID, EventType: "kyc.request.approved",
+		OrgID: "acme", EndpointID: e.ID.String(), DeliveryID: exhausted.String(), EventID: saved.EventID, EventType: "kyc.request.approved",
 		RequestID: "req_1", AttemptCount: 3, LastStatusCode: http.StatusBadGateway, OccurredAt: got[operational.EndpointFailing].OccurredAt,
 	}, got[operational.DeliveryExhausted])
 	since := got[operational.EndpointFailing].FailingSince

@@ -7,6 +7,8 @@ import (
 	"time"
 )
 
+var start = time.Now()
+
 // Signal wakes a loop before its time. Raising it many times counts as once.
 type Signal chan struct{}
 
@@ -35,12 +37,13 @@ func (s Signal) Wait(ctx context.Context, limit time.Duration) {
 // Sleep returns after the time, or when ctx ends.
 func Sleep(ctx context.Context, duration time.Duration) { Signal(nil).Wait(ctx, duration) }
 
-// Run calls pass until ctx ends: at once, then after each rest, or earlier if wake is raised.
-func Run(ctx context.Context, job string, rest time.Duration, wake Signal, pass func(context.Context) error) {
+// Run calls pass until ctx ends: at once, then at each beat, or earlier if wake is raised. All
+// loops count their beats from one start, so that an idle process wakes once for several of them.
+func Run(ctx context.Context, job string, beat time.Duration, wake Signal, pass func(context.Context) error) {
 	trouble := Trouble{Job: job}
 	for ctx.Err() == nil {
 		trouble.Note(ctx, pass(ctx))
-		wake.Wait(ctx, rest)
+		wake.Wait(ctx, beat-time.Since(start)%beat)
 	}
 }
 

@@ -65,13 +65,17 @@ func showEndpoint(v *visit, e *endpoint.Endpoint) (err error) {
 	return v.render(templates.EndpointPage(view))
 }
 
+// offerCount is where the offer to retry stops counting, since the page asks again every few
+// seconds. The step that the offer leads to counts on.
+const offerCount = 500
+
 func (v *visit) countEndpointDeliveries(view *templates.EndpointView) (err error) {
 	filter := deliveriesTo(view.Endpoint)
 	if view.Counts, err = v.app.Deliveries.Counts(v.ctx, view.Org, filter, templates.EndpointStatuses...); err != nil {
 		return err
 	}
 	if v.role.AtLeast(account.Admin) {
-		view.Undelivered, err = v.app.Deliveries.Preview(v.ctx, view.Org, delivery.Selection{Filter: filter}, delivery.MaxCount)
+		view.Undelivered, err = v.app.Deliveries.Preview(v.ctx, view.Org, delivery.Selection{Filter: filter}, offerCount)
 	}
 	return err
 }
