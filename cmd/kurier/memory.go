@@ -27,9 +27,12 @@ func tuneCollector(ctx context.Context) {
 	}
 	debug.SetGCPercent(gcPercent)
 	debug.SetMemoryLimit(softMemoryLimit)
+	go returnMemoryWhenIdle(ctx)
+}
+
+func returnMemoryWhenIdle(ctx context.Context) {
 	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
-	var atLastLook, atLastTrim uint64
-	go periodic.Run(ctx, "return memory", quietTime, nil, func(context.Context) error {
+	for atLastLook, atLastTrim := uint64(0), uint64(0); ctx.Err() == nil; periodic.Sleep(ctx, quietTime) {
 		metrics.Read(allocated)
 		now := allocated[0].Value.Uint64()
 		if now-atLastLook < quietBytes && now-atLastTrim > quietBytes {
@@ -37,6 +40,5 @@ func tuneCollector(ctx context.Context) {
 			atLastTrim = now
 		}
 		atLastLook = now
-		return nil
-	})
+	}
 }
