@@ -137,9 +137,10 @@ func (s *Store) RemoveMember(ctx context.Context, actor Actor, org, email string
 		if err := revokeLinks(ctx, tx, `org_id = $1 AND email = $2`, org, email); err != nil {
 			return err
 		}
-		err := exec(ctx, tx, "remove member", `
-			WITH sessions AS (UPDATE kurier.sessions SET org_ids = array_remove(org_ids, $1) WHERE email = $2)
-			DELETE FROM kurier.members WHERE org_id = $1 AND email = $2`, org, email)
+		if err := shutOut(ctx, tx, org, email); err != nil {
+			return err
+		}
+		err := exec(ctx, tx, "remove member", `DELETE FROM kurier.members WHERE org_id = $1 AND email = $2`, org, email)
 		if err != nil {
 			return err
 		}

@@ -201,11 +201,13 @@ func (s *Store) DeleteOrg(ctx context.Context, actor Actor, id string) error {
 		if err := revokeLinks(ctx, tx, `org_id = $1`, id); err != nil {
 			return err
 		}
+		if err := shutOut(ctx, tx, id, ""); err != nil {
+			return err
+		}
 		var name string
 		err := getOr(ctx, tx, ErrNoOrg, "delete organisation", &name, `
 			WITH keys AS (DELETE FROM kurier.api_keys WHERE org_id = $1),
-			     members AS (DELETE FROM kurier.members WHERE org_id = $1),
-			     sessions AS (UPDATE kurier.sessions SET org_ids = array_remove(org_ids, $1) WHERE $1 = ANY(org_ids))
+			     members AS (DELETE FROM kurier.members WHERE org_id = $1)
 			UPDATE kurier.orgs SET deleted_at = $2 WHERE id = $1 RETURNING name`, id, s.db.Now())
 		if err != nil {
 			return err

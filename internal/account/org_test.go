@@ -94,10 +94,22 @@ func TestDeletingAnOrgEndsAllAccess(t *testing.T) {
 	require.ErrorIs(t, err, account.ErrBadKey)
 	assert.Empty(t, f.visitor(session).Orgs)
 	f.requireSignedOut(portal)
+	assert.Zero(t, f.rows("sessions WHERE kind <> 'user'"), "no name or address of a portal's visitor stays")
 	f.requireDead(invitation)
 	assert.Zero(t, f.rows("mails"))
 	assert.Equal(t, 1, f.rows("orgs WHERE version = 2"), "creation and deletion each revised it")
 	require.ErrorIs(t, f.db.Tx(ctx, func(tx *sqlx.Tx) error { return account.Revise(ctx, tx, "acme") }), account.ErrNoOrg)
+}
+
+func TestARemovedGuestLeavesNoSession(t *testing.T) {
+	t.Parallel()
+	f := setUp(t)
+	f.use(f.copyInvitation("acme", colleague), account.LinkForm{Password: password})
+	require.Equal(t, 1, f.rows("sessions"))
+
+	require.NoError(t, f.RemoveMember(t.Context(), cli, "acme", colleague))
+
+	assert.Zero(t, f.rows("sessions"))
 }
 
 func TestTheAuditLogIsPagedPerOrgAndWorded(t *testing.T) {

@@ -139,6 +139,21 @@ func (s *Store) visitor(ctx context.Context, q sqlx.QueryerContext, tokenHash []
 	return visitor, nil
 }
 
+// shutOut takes the organisation from the guest and portal sessions of an address, or of all if it is empty.
+// A session that then reaches nothing is removed, since it names a person.
+func shutOut(ctx context.Context, tx *sqlx.Tx, org, email string) error {
+	var emptied pq.ByteaArray
+	err := tx.GetContext(ctx, &emptied, `
+		WITH changed AS (
+			UPDATE kurier.sessions SET org_ids = array_remove(org_ids, $1)
+			WHERE $1 = ANY(org_ids) AND ($2 = '' OR email = $2) RETURNING token_hash, org_ids)
+		SELECT array_agg(token_hash) FROM changed WHERE org_ids = '{}'`, org, email)
+	if err != nil {
+		return fmt.Errorf("narrow sessions: %w", err)
+	}
+	return exec(ctx, tx, "end sessions", `DELETE FROM kurier.sessions WHERE token_hash = ANY($1) AND kind <> 'user'`, emptied)
+}
+
 func (s *Store) startSession(ctx context.Context, tx *sqlx.Tx, row sessionRow) (Session, error) {
 	now, life, auditedIn := s.db.Now(), SessionLife, Platform
 	if row.Kind == PortalSession {
