@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -83,13 +84,20 @@ func TestSecretsAndPayloadsReachNoOutput(t *testing.T) {
 			"secret": "whsec_" + endpointSecret, "headers": headers,
 		}, nil)
 	}
+	// Each token server fails in its own way, and echoes the client's secret.
+	tokenURLs := slices.DeleteFunc(slices.Clone(targets), func(target string) bool { return strings.HasSuffix(target, "/silent") })
+	for _, tokenURL := range tokenURLs {
+		server.Must(t, http.MethodPost, "/orgs/acme/endpoints", kuriertest.Object{"url": plain.URL + "/ok", "auth": kuriertest.Object{
+			"type": "oauth2", "token_url": tokenURL + "?token=" + planted + "-query", "client_id": "kurier", "client_secret": planted + "-client",
+		}}, nil)
+	}
 	closed.Close()
 	payload := kuriertest.Object{"name": planted + "-payload"}
 	server.Must(t, http.MethodPost, "/orgs/acme/events", kuriertest.Object{"id": "evt_1", "type": "document.uploaded", "data": payload}, nil)
 	server.Must(t, http.MethodPut, "/orgs/acme/kyc/requests/req_1", kuriertest.Object{"status": "approved", "decision": payload, "metadata": payload}, nil)
 	kuriertest.Eventually(t, func(c *assert.CollectT) {
 		assert.Len(c, server.Deliveries(c, "acme", "status=delivered"), 2)
-		assert.Len(c, server.Deliveries(c, "acme", "status=exhausted"), 2*(len(targets)-1))
+		assert.Len(c, server.Deliveries(c, "acme", "status=exhausted"), 2*(len(targets)-1+len(tokenURLs)))
 	})
 	mailbox.Wait(t, owner, "req_1")
 
@@ -105,6 +113,8 @@ func TestSecretsAndPayloadsReachNoOutput(t *testing.T) {
 		{"url": plain.URL, "secret": "whsec_" + planted},
 		{"url": plain.URL, "headers": kuriertest.Object{"X-Key": planted + "\n\x00"}},
 		{"url": plain.URL, "headers": planted},
+		{"url": plain.URL, "auth": kuriertest.Object{"type": "basic", "username": "kurier", "password": planted + "\x00"}},
+		{"url": plain.URL, "client_certificate": planted, "client_key": planted},
 	} {
 		refuse(server.Client, http.MethodPost, "/endpoints", body)
 	}
