@@ -48,8 +48,9 @@ func (d *Dispatcher) attempt(lease delivery.Lease, e *event.Event) {
 	for _, tell := range d.OnAttempt {
 		tell(e, result)
 	}
+	outcome := result.Outcome // From here on, the result is the recorder's.
 	d.recorder.add(result)
-	d.slots.release(lease, result.Outcome, d.DB.Now())
+	d.slots.release(lease, outcome, d.DB.Now())
 }
 
 func (d *Dispatcher) longestAttempt(to *endpoint.Endpoint) time.Duration {

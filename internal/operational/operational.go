@@ -40,7 +40,7 @@ type Trouble struct {
 	RequestID      string `json:"request_id,omitempty" doc:"If the event has one."`
 	AttemptCount   int    `json:"attempt_count,omitempty"`
 	LastStatusCode int    `json:"last_status_code,omitempty" doc:"Of the last failed attempt, if it was answered."`
-	LastFault      string `json:"last_fault,omitempty" doc:"Why it was not: dns, refused, timeout, tls, certificate, blocked, connection or protocol."`
+	LastFault      string `json:"last_fault,omitempty" doc:"Why it was not: dns, refused, timeout, tls, certificate, blocked, connection, protocol or token."`
 }
 
 // Report is an operational event before it is published.
