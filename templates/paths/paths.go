@@ -43,6 +43,9 @@ func Request(org, id string) string { return Requests(org) + "/" + id }
 // Settings holds the organisation's name and language.
 func Settings(org string) string { return Org(org) + "/kyc/settings" }
 
+// DeleteOrg asks whether to delete an organisation, and does so.
+func DeleteOrg(org string) string { return Settings(org) + "/delete" }
+
 // Members lists the members.
 func Members(org string) string { return Settings(org) + "/members" }
 

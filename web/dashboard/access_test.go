@@ -48,6 +48,7 @@ var leastRoles = map[account.Role][]string{
 		"POST …/endpoints/{endpoint}/emails",
 	},
 	account.Operator: {
+		"GET POST ~/delete",
 		"GET /operator", "GET /operator/orgs", "GET POST /operator/orgs/new", "GET /operator/backlog", "GET /operator/audit", "GET /operator/refusals",
 		"GET /operator/keys", "GET POST /operator/keys/new", "GET /operator/keys/{key}/created", "GET POST /operator/keys/{key}/revoke",
 		"GET POST /operator/mail", "GET /operator/mail/{mail}", "POST /operator/mail/{mail}/send",
@@ -130,7 +131,10 @@ func TestNoRouteReachesAnotherOrganisationsThings(t *testing.T) {
 			assert.Regexp(t, `^/login`, stranger(t, s).with("Authorization", "Bearer "+key).do(route.Method, path, "").location(), "%s with a key", name)
 		}
 		assert.Equal(t, http.StatusNotFound, other.owner.do(route.Method, path, "").status, name)
-		for _, p := range []*person{own.owner, operator} {
+		for role, p := range map[account.Role]*person{account.Owner: own.owner, account.Operator: operator} {
+			if !role.AtLeast(route.Least) {
+				continue
+			}
 			// The page of a new key looks up no ID: it shows what the browser's own cookie holds.
 			if foreign := other.fill(t, route.Path, own.org); foreign != path && route.Path != paths.CreatedKey("{org}", "{key}") {
 				assert.Equal(t, http.StatusNotFound, p.do(route.Method, foreign, "").status, "%s with a foreign ID", name)

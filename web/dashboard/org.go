@@ -2,8 +2,12 @@ package dashboard
 
 import (
 	"strconv"
+	"strings"
+
+	"github.com/a-h/templ"
 
 	"github.com/kurier/kurier/internal/account"
+	"github.com/kurier/kurier/internal/problem"
 	"github.com/kurier/kurier/templates"
 	"github.com/kurier/kurier/templates/paths"
 )
@@ -12,6 +16,8 @@ var orgRoutes = []Route{
 	{get, paths.Org(anyOrg), account.Viewer, func(v *visit) error { return v.redirect(paths.Webhooks(v.org.ID)) }},
 	{get, paths.Settings(anyOrg), account.Viewer, showOrg},
 	{post, paths.Settings(anyOrg), account.Owner, saveOrg},
+	{get, paths.DeleteOrg(anyOrg), account.Operator, askDeleteOrg},
+	{post, paths.DeleteOrg(anyOrg), account.Operator, deleteOrg},
 	{get, paths.Operator, account.Operator, goHome},
 	{get, paths.OperatorNewOrg, account.Operator, showNewOrg},
 	{post, paths.OperatorNewOrg, account.Operator, createOrg},
@@ -31,6 +37,20 @@ func saveOrg(v *visit) error {
 		return v.refuse(err, templates.OrgPage)
 	}
 	return v.done(paths.Settings(v.org.ID), "people.org.saved")
+}
+
+func askDeleteOrg(v *visit) error { return v.render(templates.DeleteOrgPage(v.org.Name, filled())) }
+
+func deleteOrg(v *visit) error {
+	if !strings.EqualFold(strings.TrimSpace(v.field("id")), v.org.ID) {
+		return v.refuse(problem.Field("id", "people.org.delete_mismatch"), func(form templates.Form) templ.Component {
+			return templates.DeleteOrgPage(v.org.Name, form)
+		})
+	}
+	if err := v.app.Accounts.DeleteOrg(v.ctx, v.actor(), v.org.ID); err != nil {
+		return err
+	}
+	return v.done(paths.OperatorOrgs, "people.org.deleted", "Org", v.org.Name)
 }
 
 func showNewOrg(v *visit) error {

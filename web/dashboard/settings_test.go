@@ -96,6 +96,25 @@ func TestOrganisationFormsKeepTheirInput(t *testing.T) {
 	assert.Contains(t, operator.follow(operator.post(paths.Settings("acme"), "name", "Acme AG", "language", "de")).text, "Acme AG")
 }
 
+func TestAnOperatorDeletesAnOrganisationByTypingItsID(t *testing.T) {
+	t.Parallel()
+	s := apptest.Start(t)
+	s.AddOrg(t, "acme")
+	owner, operator := signedIn(t, s, account.Owner, "acme"), signedIn(t, s, account.Operator, "")
+	assert.NotContains(t, owner.get(paths.Settings("acme")).html, paths.DeleteOrg("acme"))
+	assert.Contains(t, operator.get(paths.Settings("acme")).html, paths.DeleteOrg("acme"))
+	assert.Contains(t, operator.get(paths.DeleteOrg("acme")).text, "removes all data of acme Ltd")
+
+	for _, typed := range []string{"", "globex"} {
+		assert.Contains(t, operator.post(paths.DeleteOrg("acme"), "id", typed).text, "Nothing was deleted.")
+	}
+	assert.Equal(t, http.StatusOK, owner.get(paths.Settings("acme")).status)
+	assert.Equal(t, 4, operator.post(paths.DeleteOrg(account.Operations), "id", account.Operations).status/100)
+
+	assert.Contains(t, operator.follow(operator.post(paths.DeleteOrg("acme"), "id", " Acme ")).text, "is deleted.")
+	assert.Equal(t, http.StatusNotFound, owner.get(paths.Settings("acme")).status)
+}
+
 // queueAlert puts a mail like an alert into the organisation's outbox.
 func queueAlert(t *testing.T, s *apptest.Server, org, to string) {
 	t.Helper()

@@ -75,7 +75,7 @@ func TestEveryRouteWaitsForTheSecondStep(t *testing.T) {
 		if route.Least != dashboard.SignedIn {
 			assert.Regexp(t, `^/profile/two-step\?next=`, operator.do(route.Method, path, "").location(), "%s as an operator", path)
 		}
-		if strings.Contains(route.Path, "{org}") {
+		if strings.Contains(route.Path, "{org}") && route.Least != account.Operator {
 			assert.Regexp(t, `^/profile/two-step\?next=`, owner.do(route.Method, path, "").location(), "%s as an owner", path)
 		}
 	}
