@@ -85,7 +85,8 @@ func TestMetricsFollowAnOutage(t *testing.T) {
 		assert.Subset(c, strings.Split(scrape(c, server), "\n"), []string{
 			"kurier_events_published_total 2", `kurier_attempts_total{outcome="2xx"} 2`, `kurier_attempts_total{outcome="5xx"} 2`,
 			"kurier_first_attempt_delay_seconds_count 4", "kurier_deliveries_waiting 2", "kurier_deliveries_due 0",
-			"kurier_mail_unsent 1", "kurier_database_up 1",
+			"kurier_database_up 1",
+			"kurier_mail_unsent 2", // the invitation, and the warning of the last wait
 		})
 	})
 	metrics := scrape(t, server)

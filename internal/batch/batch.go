@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// patience is how long a caller waits before it is told that the database is away.
-	patience = 5 * time.Second
+	// Patience is how long a caller waits before it is told that the database is away.
+	Patience = 5 * time.Second
 	// fullBytes is the size from which a batch gains nothing by growing, and gets its own writer.
 	fullBytes  = 512 << 10
 	maxWriters = 3
@@ -53,21 +53,22 @@ func NewGroup[Call any](write WriteFunc[Call]) *Group[Call] { return &Group[Call
 // Do returns nil once the call, of about the given size, is committed. After an Unavailable
 // problem the call may still be committed later, so the caller must not touch it again.
 func (g *Group[Call]) Do(ctx context.Context, call Call, bytes int) error {
-	w := &waiter[Call]{call: call, bytes: bytes, deadline: time.Now().Add(patience), done: make(chan error, 1)}
+	w := &waiter[Call]{call: call, bytes: bytes, deadline: time.Now().Add(Patience), done: make(chan error, 1)}
 	if !g.add(context.WithoutCancel(ctx), w) {
 		return problem.New(problem.Unavailable, "problem.overloaded")
 	}
-	timeout := time.NewTimer(patience)
+	timeout := time.NewTimer(Patience)
 	defer timeout.Stop()
 	select {
 	case err := <-w.done:
 		return err
 	case <-timeout.C:
-		return errTooSlow
+		return ErrTooSlow
 	}
 }
 
-var errTooSlow = problem.New(problem.Unavailable, "problem.unavailable")
+// ErrTooSlow is the problem of a call that was not committed within [Patience].
+var ErrTooSlow = problem.New(problem.Unavailable, "problem.unavailable")
 
 func (g *Group[Call]) add(ctx context.Context, w *waiter[Call]) bool {
 	g.mu.Lock()
@@ -135,7 +136,7 @@ func (g *Group[Call]) writeAlone(ctx context.Context, w *waiter[Call]) error {
 			return err
 		}
 	}
-	return errTooSlow
+	return ErrTooSlow
 }
 
 func (g *Group[Call]) finish(err error, batch ...*waiter[Call]) {

@@ -100,6 +100,9 @@ func (f *fleet) verify(db *postgres.DB) (got figures) {
 	f.receiver.mu.Lock()
 	defer f.receiver.mu.Unlock()
 	for _, row := range rows {
+		if strings.HasPrefix(row.Name, "refused") {
+			continue // A call that got a 503 may still have been stored.
+		}
 		require.True(t, f.accepted[row.Name] && !seen[row.Name], "%s is stored twice, or was never published", row.Name)
 		seen[row.Name] = true
 		if row.Status == "delivered" {

@@ -11,6 +11,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/kurier/kurier/internal/account"
+	"github.com/kurier/kurier/internal/batch"
 	"github.com/kurier/kurier/internal/event"
 	"github.com/kurier/kurier/internal/ident"
 	"github.com/kurier/kurier/internal/postgres"
@@ -24,11 +25,12 @@ type Saved struct {
 }
 
 type putCall struct {
-	update  Update
-	seq     ident.ID // this and eventID: of the announcement, if they were chosen beforehand
-	eventID string
-	saved   Saved
-	refusal error
+	update    Update
+	seq       ident.ID // this and eventID: of the announcement, if they were chosen beforehand
+	eventID   string
+	givenUpAt time.Time // when its caller is told that it failed; zero if nobody waits
+	saved     Saved
+	refusal   error
 }
 
 type requestKey struct{ org, id string }
@@ -42,7 +44,7 @@ func (s *Store) Put(ctx context.Context, update Update) (Saved, error) {
 	if err != nil {
 		return Saved{}, err
 	}
-	call := &putCall{update: update}
+	call := &putCall{update: update, givenUpAt: time.Now().Add(batch.Patience)}
 	// The content is stored twice: in the request and in its event.
 	if err := s.group.Do(ctx, call, 2*(len(update.Decision)+len(update.Metadata))+512); err != nil {
 		return Saved{}, err
@@ -79,6 +81,10 @@ func (s *Store) applyAll(ctx context.Context, tx *sqlx.Tx, calls []*putCall, loc
 		return nil, err
 	}
 	for _, call := range calls {
+		// Its caller may have gone on to a newer status by now, which this one must not undo.
+		if !call.givenUpAt.IsZero() && time.Now().After(call.givenUpAt) {
+			return nil, batch.ErrTooSlow
+		}
 		r := requests[requestKey{call.update.Org, call.update.ID}]
 		announcement, refusal := r.apply(call.update, cmp.Or(call.seq, s.db.NewID()))
 		call.saved, call.refusal = Saved{Request: r.Request}, refusal

@@ -84,3 +84,19 @@ func TestConcurrentChangesOfOneRequestGetAVersionEach(t *testing.T) {
 		assert.Equal(t, webhook.EventID() == rows[changes-1].EventID, string(body.Data) == string(stored.JSON()), "the last event is the request")
 	}
 }
+
+func TestAChangeThatWasGivenUpOnIsNotMadeLater(t *testing.T) {
+	t.Parallel()
+	s, _, _ := apptest.Acme(t, http.StatusOK)
+	s.SetStatus(t, "acme", "req_1", "rejected")
+	tx, err := s.DB.BeginTxx(t.Context(), nil)
+	require.NoError(t, err)
+	_, err = tx.ExecContext(t.Context(), `SELECT FROM kurier.requests FOR UPDATE`)
+	require.NoError(t, err)
+	_, err = s.Requests.Put(t.Context(), kyc.Update{Org: "acme", ID: "req_1", Status: "approved"})
+	require.True(t, problem.Is(err, problem.Unavailable), "%v", err)
+	require.NoError(t, tx.Rollback())
+
+	// This waits for the lock behind the late write, and changes nothing unless that one did.
+	assert.Empty(t, s.SetStatus(t, "acme", "req_1", "rejected"))
+}

@@ -58,7 +58,7 @@ type StoredOptions struct {
 	RateLimit                int        `json:"rate_limit" doc:"Attempts a second. 0 means no limit."`
 	ConcurrencyLimit         int        `json:"concurrency_limit" doc:"Attempts at once. 0 means no limit."`
 	CatchUp                  bool       `json:"catch_up"`
-	AuthType                 string     `json:"auth_type" enum:"none,basic,oauth2" doc:"The credentials are never shown."`
+	AuthType                 string     `json:"auth_type" enum:"none,basic,oauth2" doc:"The credentials are never shown." example:"none"`
 	ClientCertificateExpires *time.Time `json:"client_certificate_expires_at" doc:"Null without mutual TLS."`
 	PrivateCA                bool       `json:"private_ca"`
 }
