@@ -1,4 +1,4 @@
-.PHONY: generate lint test race faults faults-long
+.PHONY: generate lint test race faults faults-long bench
 
 generate:
 	go tool templ generate
@@ -23,3 +23,8 @@ faults:
 # 200,000 events under random faults; about ten minutes. Try other faults with SEED=2.
 faults-long:
 	go test -tags faults -count 1 -timeout 2h -v -run TestRandomFaults ./internal/faults -events 200000 -rate 400 -seed $(or $(SEED),1)
+
+# ROWS names rows and flags, as in: make bench ROWS="history chores"
+bench:
+	@dir=$$(mktemp -d) && trap 'rm -r "$$dir"' EXIT && go build -o "$$dir" ./cmd/kurier ./cmd/kurier-bench && \
+		"$$dir/kurier-bench" --kurier "$$dir/kurier" $(ROWS)

@@ -52,7 +52,7 @@ var rows = []row{
 	{"slow", true, (*bench).slowReceivers}, {"https", true, (*bench).httpsReceivers},
 	{"many", true, (*bench).manyEndpoints}, {"alone", true, (*bench).oneEndpoint},
 	{"retries", true, (*bench).dueRetries}, {"bulk", true, (*bench).bulkRetry},
-	{"shapes", true, (*bench).shapes}, {"idle", true, (*bench).idle},
+	{"shapes", true, (*bench).shapes}, {"customer", true, (*bench).customer}, {"idle", true, (*bench).idle},
 	{"history", false, (*bench).history}, {"chores", false, (*bench).chores}, {"soak", false, (*bench).soak},
 	{"peer", false, (*bench).peer},
 }
