@@ -20,6 +20,7 @@ import (
 	"github.com/kurier/kurier/internal/kuriertest"
 	"github.com/kurier/kurier/internal/mail/inbox"
 	"github.com/kurier/kurier/internal/mail/mailtest"
+	"github.com/kurier/kurier/internal/porttest"
 	"github.com/kurier/kurier/internal/postgres/pgtest"
 )
 
@@ -72,8 +73,7 @@ func TestSecretsAndPayloadsReachNoOutput(t *testing.T) {
 	plain, untrusted := httptest.NewServer(http.HandlerFunc(echoingReceiver)), httptest.NewTLSServer(http.NotFoundHandler())
 	defer plain.Close()
 	defer untrusted.Close()
-	closed := httptest.NewServer(http.NotFoundHandler())
-	targets := []string{untrusted.URL, closed.URL}
+	targets := []string{untrusted.URL, "http://" + porttest.Closed(t)}
 	for _, path := range []string{"/ok", "/moved", "/denied", "/broken", "/garbled", "/silent", "/dropped"} {
 		targets = append(targets, plain.URL+path)
 	}
@@ -91,7 +91,6 @@ func TestSecretsAndPayloadsReachNoOutput(t *testing.T) {
 			"type": "oauth2", "token_url": tokenURL + "?token=" + planted + "-query", "client_id": "kurier", "client_secret": planted + "-client",
 		}}, nil)
 	}
-	closed.Close()
 	payload := kuriertest.Object{"name": planted + "-payload"}
 	server.Must(t, http.MethodPost, "/orgs/acme/events", kuriertest.Object{"id": "evt_1", "type": "document.uploaded", "data": payload}, nil)
 	server.Must(t, http.MethodPut, "/orgs/acme/kyc/requests/req_1", kuriertest.Object{"status": "approved", "decision": payload, "metadata": payload}, nil)

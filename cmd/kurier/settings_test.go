@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kurier/kurier/internal/kuriertest"
+	"github.com/kurier/kurier/internal/porttest"
 	"github.com/kurier/kurier/internal/postgres/pgtest"
 	"github.com/kurier/kurier/internal/secret"
 )
@@ -41,8 +42,7 @@ func TestABadSettingStopsTheStartBeforeAnythingIsCreated(t *testing.T) {
 	t.Parallel()
 	taken := httptest.NewServer(nil)
 	t.Cleanup(taken.Close)
-	closed := httptest.NewServer(nil)
-	closed.Close()
+	closed := porttest.Closed(t)
 	withKey := kuriertest.Settings{"KURIER_ENCRYPTION_KEY": secret.NewKey()}
 	for _, bad := range []struct {
 		name, value string
@@ -54,17 +54,17 @@ func TestABadSettingStopsTheStartBeforeAnythingIsCreated(t *testing.T) {
 		{"KURIER_PUBLIC_URL", "https://example.com/kurier", nil},
 		{"KURIER_PUBLIC_URL", "https://me:" + leak + "@example.com", nil},
 		{"KURIER_TRUSTED_PROXIES", "nginx", nil},
-		{"KURIER_DATABASE_URL", "mysql://me:" + leak + "@" + closed.Listener.Addr().String() + "/kurier", withKey},
-		{"KURIER_DATABASE_URL", "postgres://me:" + leak + "%zz@" + closed.Listener.Addr().String() + "/kurier", withKey},
+		{"KURIER_DATABASE_URL", "mysql://me:" + leak + "@" + closed + "/kurier", withKey},
+		{"KURIER_DATABASE_URL", "postgres://me:" + leak + "%zz@" + closed + "/kurier", withKey},
 		{"KURIER_DATA_DIR", writeFile(t, "not a folder"), nil},
 		{"KURIER_ENCRYPTION_KEY", leak, nil},
-		{"KURIER_ENCRYPTION_KEY", "", kuriertest.Settings{"KURIER_DATABASE_URL": "postgres://me:" + leak + "@" + closed.Listener.Addr().String()}},
+		{"KURIER_ENCRYPTION_KEY", "", kuriertest.Settings{"KURIER_DATABASE_URL": "postgres://me:" + leak + "@" + closed}},
 		{"KURIER_PLATFORM_KEY", leak, nil},
 		{"KURIER_PLATFORM_KEY_FILE", filepath.Join(t.TempDir(), "missing"), nil},
 		{"KURIER_PLATFORM_KEY_FILE", writeFile(t, leak), kuriertest.Settings{"KURIER_PLATFORM_KEY": kuriertest.PlatformKey}},
 		{"KURIER_SMTP_URL", "imap://me:" + leak + "@localhost", nil},
 		{"KURIER_SMTP_URL", "smtp://me:" + leak + "@localhost:port", nil},
-		{"KURIER_MAIL_FROM", "nobody", kuriertest.Settings{"KURIER_SMTP_URL": "smtp://" + closed.Listener.Addr().String()}},
+		{"KURIER_MAIL_FROM", "nobody", kuriertest.Settings{"KURIER_SMTP_URL": "smtp://" + closed}},
 		{"KURIER_MAIL_WINDOW", "-1m", nil},
 		{"KURIER_RETRY_SCHEDULE", "5s,soon", nil},
 		{"KURIER_ATTEMPT_TIMEOUT", "10", nil},

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -19,6 +18,7 @@ import (
 	"github.com/kurier/kurier/internal/app"
 	"github.com/kurier/kurier/internal/app/apptest"
 	"github.com/kurier/kurier/internal/delivery"
+	"github.com/kurier/kurier/internal/porttest"
 	"github.com/kurier/kurier/internal/sender"
 	"github.com/kurier/kurier/internal/sender/dnstest"
 )
@@ -63,9 +63,6 @@ func TestEveryKindOfAnswerIsRecorded(t *testing.T) {
 			_, _ = w.Write(bytes.Repeat([]byte{0, 0xff}, 512))
 		}
 	})
-	closed, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, closed.Close())
 
 	tests := map[string]struct {
 		url   string
@@ -81,7 +78,7 @@ func TestEveryKindOfAnswerIsRecorded(t *testing.T) {
 		"broken-body":  {url: serveRaw(t, "HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\nshort"), code: 200},
 		"binary-head":  {url: serveRaw(t, "HTTP/1.1 302 \xff\xfe\r\nLocation: /\xff%00\r\n\r\n\x00\xff"), code: 302},
 		"timeout":      {url: hanging.URL, fault: sender.FaultTimeout},
-		"refused":      {url: "http://" + closed.Addr().String(), fault: sender.FaultRefused},
+		"refused":      {url: "http://" + porttest.Closed(t), fault: sender.FaultRefused},
 		"dropped":      {url: serveRaw(t, ""), fault: sender.FaultConnection},
 		"not-http":     {url: serveRaw(t, "\x00\xffSSH-2.0\r\n\r\n"), fault: sender.FaultProtocol},
 		"dns":          {url: "https://unknown.test/hook", fault: sender.FaultDNS},

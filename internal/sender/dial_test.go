@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kurier/kurier/internal/porttest"
 	"github.com/kurier/kurier/internal/sender"
 	"github.com/kurier/kurier/internal/sender/dnstest"
 )
@@ -127,7 +128,7 @@ func TestProxyFaultsNameTheProxy(t *testing.T) {
 	proxy.User = url.UserPassword("LEAK", "wrong")
 	assertFault(t, newSender(t, sender.Config{Proxy: proxy}), srv.URL, sender.FaultConnection, "egress proxy did not connect to the host (status 407)")
 
-	away := &url.URL{Scheme: "http", Host: closedAddress(t)}
+	away := &url.URL{Scheme: "http", Host: porttest.Closed(t)}
 	assertFault(t, newSender(t, sender.Config{Proxy: away}), srv.URL, sender.FaultConnection, "egress proxy could not be reached")
 	assert.Zero(t, srv.connections.Load(), "nothing goes around the proxy")
 }

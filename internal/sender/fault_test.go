@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kurier/kurier/internal/porttest"
 	"github.com/kurier/kurier/internal/sender"
 	"github.com/kurier/kurier/internal/sender/dnstest"
 )
@@ -74,7 +75,7 @@ func TestCallerEndsTheAttempt(t *testing.T) {
 func TestConnectionFaults(t *testing.T) {
 	t.Parallel()
 	s := newSender(t, sender.Config{})
-	assertFault(t, s, "http://"+closedAddress(t), sender.FaultRefused, "refused")
+	assertFault(t, s, "http://"+porttest.Closed(t), sender.FaultRefused, "refused")
 	assertFault(t, s, serveRaw(t, say("")), sender.FaultConnection, "closed")
 	assertFault(t, s, serveRaw(t, say("HTTP/1.1 200 OK\r\nLEAK: 1\r\n")), sender.FaultConnection, "closed")
 	assertFault(t, s, serveRaw(t, func(conn net.Conn) { _ = conn.(*net.TCPConn).SetLinger(0) }), sender.FaultConnection, "reset")

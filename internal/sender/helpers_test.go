@@ -173,13 +173,3 @@ func sayForever(start, more string, pause time.Duration) func(net.Conn) {
 }
 
 func stayQuiet(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) }
-
-// closedAddress is the near end of a connection: the test holds the port, and nothing listens on it.
-func closedAddress(t *testing.T) string {
-	t.Helper()
-	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}}
-	conn, err := dialer.DialContext(t.Context(), "tcp", listen(t, "127.0.0.1:0", stayQuiet))
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = conn.Close() })
-	return conn.LocalAddr().String()
-}
