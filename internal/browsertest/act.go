@@ -70,7 +70,14 @@ func (b *Browser) ClickInRow(rowText, words string) {
 
 func (b *Browser) click(selector, containing, words string) {
 	b.t.Helper()
-	point := await[[2]float64](b, fmt.Sprintf("%q to click in %s %s", words, selector, containing), call("aim", selector, containing, words))
+	aim := func() [2]float64 {
+		return await[[2]float64](b, fmt.Sprintf("%q to click in %s %s", words, selector, containing), call("aim", selector, containing, words))
+	}
+	aim()
+	// Until the page is drawn as it was scrolled, a click can land where the target used to be.
+	b.WaitFor(`(document.drawing = true, requestAnimationFrame(() => requestAnimationFrame(() => { document.drawing = false })))`)
+	b.WaitFor(`!document.drawing`)
+	point := aim()
 	b.Do(chromedp.MouseClickXY(point[0], point[1]))
 	await[bool](b, "the next page", call("arrived"))
 }

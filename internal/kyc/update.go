@@ -66,10 +66,10 @@ func (r *Request) apply(u Update, seq ident.ID) (*event.Pending, error) {
 	}
 	// A request's events sort by version, even if two processes' clocks differ by a hair.
 	r.EventSeq = max(seq, r.EventSeq+1)
-	// Times are kept as precisely as they are shown, so that a filter on a shown time is exact.
+	// It is kept as precisely as it is shown, so that a filter on a shown time is exact.
 	r.UpdatedAt = r.EventSeq.Time().Truncate(time.Millisecond)
 	if r.Version++; r.Version == 1 {
-		r.CreatedAt = r.UpdatedAt
+		r.CreatedAt = r.EventSeq.Time() // In full, since lists are in its order.
 	}
 	if now := cmp.Or(u.CommittedAt, r.UpdatedAt); u.OccurredAt.IsZero() && now.After(r.OccurredAt) {
 		r.OccurredAt = now
