@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kurier/kurier/internal/periodic"
 	"github.com/kurier/kurier/internal/postgres"
 )
 
@@ -65,7 +66,7 @@ func (s *Sender) Run(ctx context.Context) error {
 	for lane, connections := range laneConnections {
 		slots[lane] = make(chan struct{}, connections)
 	}
-	for pause(ctx, pollInterval) {
+	for periodic.Sleep(ctx, pollInterval); ctx.Err() == nil; periodic.Sleep(ctx, pollInterval) {
 		lanes, err := s.dueLanes(ctx)
 		restAfter(ctx, err)
 		for _, lane := range lanes {
@@ -107,14 +108,5 @@ func restAfter(ctx context.Context, err error) {
 	if !errors.Is(err, errNoConnection) { // That was logged with its mail.
 		slog.WarnContext(ctx, "could not work on the mail queue", "error", err)
 	}
-	pause(ctx, restAfterFailure)
-}
-
-func pause(ctx context.Context, length time.Duration) (completed bool) {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
-	}
+	periodic.Sleep(ctx, restAfterFailure)
 }
