@@ -2,9 +2,10 @@
 package i18n
 
 import (
+	"cmp"
 	"fmt"
+	"log/slog"
 	"strings"
-	"testing" //nolint:depguard // Only to ask whether a test is running.
 
 	goi18n "github.com/nicksnyder/go-i18n/v2/i18n"
 	"golang.org/x/text/language"
@@ -23,6 +24,10 @@ const (
 // Languages lists them, the default first.
 var Languages = []Language{English, German}
 
+// OnFault hears of a message that is missing or cannot be filled in. Tests replace it, before they
+// start, with one that fails them.
+var OnFault = func(err error) { slog.Error("could not word a message", "error", err) }
+
 var matcher = language.NewMatcher([]language.Tag{language.English, language.German})
 
 // Match picks the best language for a tag such as "de-AT" or an Accept-Language header.
@@ -37,16 +42,11 @@ func Match(preference string) (Language, bool) {
 }
 
 // Or returns l if it was chosen, and otherwise the fallback.
-func (l Language) Or(fallback Language) Language {
-	if l == "" {
-		return fallback
-	}
-	return l
-}
+func (l Language) Or(fallback Language) Language { return cmp.Or(l, fallback) }
 
 // T returns the message with the given ID as plain text. The arguments are pairs of a template
 // field's name and its value. An integer named "Count" picks the plural form and is printed with
-// the language's digit grouping. A missing message panics under test, so that none is shipped.
+// the language's digit grouping. A missing message reads as its ID, and goes to [OnFault].
 func (l Language) T(id string, args ...any) string {
 	config := goi18n.LocalizeConfig{MessageID: id}
 	if len(args) > 0 {
@@ -60,13 +60,10 @@ func (l Language) T(id string, args ...any) string {
 		config.TemplateData = data
 	}
 	text, err := localizers()[l.Or(English)].Localize(&config)
-	if err != nil && testing.Testing() {
-		panic(fmt.Sprintf("translate %q to %q: %v", id, l, err))
+	if err != nil {
+		OnFault(fmt.Errorf("translate %q to %q: %w", id, l, err))
 	}
-	if text == "" {
-		return id
-	}
-	return text
+	return cmp.Or(text, id)
 }
 
 // Number prints a number with the language's digit grouping.

@@ -63,6 +63,16 @@ func TestEveryMessageInTheSourceExists(t *testing.T) {
 	assert.Greater(t, uses, 100)
 }
 
+func TestAMissingMessageIsReported(t *testing.T) {
+	original := OnFault
+	defer func() { OnFault = original }()
+	var fault error
+	OnFault = func(err error) { fault = err }
+
+	assert.Equal(t, "no.such_message", German.T("no.such_message"))
+	assert.ErrorContains(t, fault, "no.such_message")
+}
+
 func TestMatch(t *testing.T) {
 	for preference, want := range map[string]Language{"de-AT": German, " DE ": German, "fr, de;q=0.5": German, "en-GB,de;q=0.9": English} {
 		got, ok := Match(preference)
