@@ -39,6 +39,10 @@ func Audit(ctx context.Context, tx *sqlx.Tx, entry Entry) error {
 	return nil
 }
 
+func (s *Store) audit(ctx context.Context, tx *sqlx.Tx, org string, actor Actor, action, target, detail string) error {
+	return Audit(ctx, tx, Entry{Org: org, Actor: actor, Action: action, Target: target, Detail: detail, At: s.db.Now()})
+}
+
 // storable replaces what a text column refuses.
 func storable(text string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kurier/kurier/internal/account"
+	"github.com/kurier/kurier/internal/i18n"
 	"github.com/kurier/kurier/internal/mail"
 	"github.com/kurier/kurier/internal/mail/inbox"
 	"github.com/kurier/kurier/internal/mail/mailtest"
@@ -27,6 +28,8 @@ const (
 	password    = "correct horse"
 	newPassword = "battery staple"
 )
+
+func init() { i18n.OnFault = func(err error) { panic(err) } }
 
 var (
 	cli    = account.CommandLine

@@ -4,13 +4,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
-	"log/slog"
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/jmoiron/sqlx"
-	"github.com/lib/pq"
 
 	"github.com/kurier/kurier/internal/problem"
 )
@@ -20,7 +16,6 @@ const (
 	keyFreshness   = 900 * time.Millisecond
 	keyLookupLimit = 3 * time.Second
 	maxCachedKeys  = 10_000
-	keyUseInterval = 10 * time.Second
 )
 
 // ErrBadKey says that an API key is unknown or revoked.
@@ -41,7 +36,6 @@ type keyLookup struct {
 type keyCache struct {
 	mu      sync.Mutex
 	lookups map[keyHash]*keyLookup
-	used    map[KeyID]time.Time
 }
 
 // Authenticate returns the key that a token stands for, or [ErrBadKey]. However busy a key is, it
@@ -73,17 +67,11 @@ func (s *Store) lookUpKey(ctx context.Context, hash keyHash, lookup *keyLookup) 
 	ctx, cancel := context.WithTimeout(ctx, keyLookupLimit)
 	defer cancel()
 	lookup.err = getOr(ctx, s.db, ErrBadKey, "read key", &lookup.key, selectKeys+`WHERE key_hash = $1`, hash[:])
-
-	s.keys.mu.Lock()
-	defer s.keys.mu.Unlock()
 	if lookup.err != nil {
-		delete(s.keys.lookups, hash) // Made-up keys must not crowd out real ones.
+		s.keys.forget(hash) // Made-up keys must not crowd out real ones.
 		return
 	}
-	if s.keys.used == nil {
-		s.keys.used = map[KeyID]time.Time{}
-	}
-	s.keys.used[lookup.key.ID] = s.db.Now()
+	s.keyUses.note(lookup.key.ID, s.db.Now())
 }
 
 func (c *keyCache) join(hash keyHash) (lookup *keyLookup, isNew bool) {
@@ -100,46 +88,15 @@ func (c *keyCache) join(hash keyHash) (lookup *keyLookup, isNew bool) {
 	return lookup, true
 }
 
+func (c *keyCache) forget(hash keyHash) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.lookups, hash)
+}
+
 // clear also drops lookups under way, which may have read a key just before its revocation.
 func (c *keyCache) clear() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.lookups = nil
-}
-
-func (c *keyCache) takeUsed() (used map[KeyID]time.Time) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	used, c.used = c.used, nil
-	return used
-}
-
-// Run notes when keys were last used, until ctx ends.
-func (s *Store) Run(ctx context.Context) error {
-	for ticks := time.Tick(keyUseInterval); ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticks:
-			if err := s.RecordKeyUse(ctx); err != nil && ctx.Err() == nil {
-				slog.WarnContext(ctx, "could not note the use of API keys", "error", err)
-			}
-		}
-	}
-}
-
-// RecordKeyUse stores when the keys that authenticated since its last call did so.
-func (s *Store) RecordKeyUse(ctx context.Context) error {
-	var ids, micros pq.Int64Array
-	for id, at := range s.keys.takeUsed() {
-		ids, micros = append(ids, int64(id)), append(micros, at.UnixMicro())
-	}
-	if len(ids) == 0 {
-		return nil
-	}
-	return s.db.Tx(ctx, func(tx *sqlx.Tx) error {
-		return exec(ctx, tx, "note the use of keys", `
-			UPDATE kurier.api_keys k SET last_used_at = greatest(k.last_used_at, to_timestamp(u.micros / 1e6))
-			FROM unnest($1::bigint[], $2::bigint[]) AS u (id, micros) WHERE k.id = u.id`, ids, micros)
-	})
 }

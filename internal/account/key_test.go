@@ -1,6 +1,7 @@
 package account_test
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
@@ -27,7 +28,10 @@ func TestAKeyFromCreationToRevocation(t *testing.T) {
 		assert.Equal(t, "acme", key.Org)
 		assert.Equal(t, []account.Scope{account.Read, account.Manage}, key.Scopes())
 	}
-	require.NoError(t, f.RecordKeyUse(ctx))
+	ended, cancel := context.WithCancel(ctx)
+	cancel()
+	require.Error(t, f.RecordKeyUse(ended))
+	require.NoError(t, f.RecordKeyUse(ctx), "it stores what the failed call could not")
 	stored, err := f.Key(ctx, "acme", created.ID.String())
 	require.NoError(t, err)
 	require.NotNil(t, stored.LastUsedAt)

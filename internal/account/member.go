@@ -7,7 +7,6 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"github.com/kurier/kurier/internal/i18n"
 	"github.com/kurier/kurier/internal/mail"
 	"github.com/kurier/kurier/internal/problem"
 )
@@ -41,25 +40,6 @@ func (s *Store) Members(ctx context.Context, org string) ([]Member, error) {
 		return nil, fmt.Errorf("list members: %w", err)
 	}
 	return members, nil
-}
-
-// Recipient is someone to write to.
-type Recipient struct {
-	Email    string        `db:"email"`
-	Language i18n.Language `db:"language"` // their own choice, else the organisation's
-}
-
-// Owners returns who gets an organisation's alerts, whether or not they accepted their invitation.
-func Owners(ctx context.Context, q sqlx.QueryerContext, org string) ([]Recipient, error) {
-	var owners []Recipient
-	err := sqlx.SelectContext(ctx, q, &owners, `
-		SELECT m.email, coalesce(nullif(u.language, ''), nullif(m.guest_language, ''), o.language) AS language
-		FROM kurier.members m JOIN kurier.orgs o ON o.id = m.org_id LEFT JOIN kurier.users u ON u.email = m.email
-		WHERE m.org_id = $1 AND m.role = 'owner' ORDER BY m.email`, org)
-	if err != nil {
-		return nil, fmt.Errorf("list owners: %w", err)
-	}
-	return owners, nil
 }
 
 // Invite makes a person a member and mails them a link. Inviting someone again who has not joined

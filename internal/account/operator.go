@@ -62,17 +62,3 @@ func (s *Store) RemoveOperator(ctx context.Context, actor Actor, email string) e
 		return s.audit(ctx, tx, Platform, actor, "operator.removed", email, "")
 	})
 }
-
-// OrgsByName returns all organisations whose ID or name contains search, for a view that sorts
-// them by what other features know.
-func (s *Store) OrgsByName(ctx context.Context, search string) (orgs []Org, err error) {
-	if search, err = problem.CleanLine("q", search, maxNameLength); err != nil {
-		return nil, err
-	}
-	err = s.db.SelectContext(ctx, &orgs, selectCustomers+`
-		AND (strpos(lower(id), lower($1)) > 0 OR strpos(lower(name), lower($1)) > 0) ORDER BY lower(name) COLLATE "C", id`, search)
-	if err != nil {
-		return nil, fmt.Errorf("list organisations: %w", err)
-	}
-	return orgs, nil
-}

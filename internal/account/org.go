@@ -2,8 +2,6 @@ package account
 
 import (
 	"context"
-	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,6 +13,16 @@ import (
 	"github.com/kurier/kurier/internal/problem"
 )
 
+// ErrNoOrg says that an organisation does not exist, or no longer does.
+var ErrNoOrg = problem.New(problem.NotFound, "account.no_org")
+
+// Operations is the organisation whose endpoints get the operational webhooks. It always exists
+// and is in no list. It can have no members, keys or portal links, so only operators and platform
+// keys reach it.
+const Operations = "_kurier"
+
+var errReserved = problem.New(problem.Forbidden, "operational.reserved")
+
 // Org is one of the platform's customers.
 type Org struct {
 	ID             string        `db:"id"`
@@ -25,8 +33,6 @@ type Org struct {
 }
 
 const selectOrgs = `SELECT id, name, language, created_at, require_two_step FROM kurier.orgs WHERE deleted_at IS NULL `
-
-const selectCustomers = selectOrgs + `AND id <> '` + Operations + `' `
 
 // NewOrg is an organisation as typed.
 type NewOrg struct {
@@ -98,31 +104,6 @@ func readOrg(ctx context.Context, q sqlx.QueryerContext, id, lock string) (Org, 
 	var org Org
 	err := getOr(ctx, q, ErrNoOrg, "read organisation", &org, selectOrgs+`AND id = $1 `+lock, id)
 	return org, err
-}
-
-// Orgs lists the organisations whose ID or name contains search, newest first.
-func (s *Store) Orgs(ctx context.Context, search string, page Page) (orgs []Org, next string, err error) {
-	if search, err = problem.CleanLine("q", search, maxNameLength); err != nil {
-		return nil, "", err
-	}
-	var before *time.Time
-	created, beforeID, _ := strings.Cut(page.Cursor, ".")
-	if page.Cursor != "" {
-		micros, err := strconv.ParseUint(created, 36, 53)
-		if err != nil || !ident.Valid(beforeID) {
-			return nil, "", errBadCursor
-		}
-		before = new(time.UnixMicro(int64(micros)))
-	}
-	err = s.db.SelectContext(ctx, &orgs, selectCustomers+`
-		AND (strpos(lower(id), lower($1)) > 0 OR strpos(lower(name), lower($1)) > 0)
-		AND ($2::timestamptz IS NULL OR (created_at, id) < ($2, $3))
-		ORDER BY created_at DESC, id DESC LIMIT $4`, search, before, beforeID, page.size()+1)
-	if err != nil {
-		return nil, "", fmt.Errorf("list organisations: %w", err)
-	}
-	orgs, next = cutPage(orgs, page, func(o Org) string { return strconv.FormatInt(o.CreatedAt.UnixMicro(), 36) + "." + o.ID })
-	return orgs, next, nil
 }
 
 // OrgChange holds what an edit sets. A nil field stays as it is.

@@ -109,11 +109,3 @@ func (s *Store) SignOutElsewhere(ctx context.Context, visitor Visitor) error {
 		return s.audit(ctx, tx, Platform, visitor.Actor(), "user.sessions_ended", visitor.Email, "")
 	})
 }
-
-func (v Visitor) orgIDs() pq.StringArray {
-	ids := make(pq.StringArray, len(v.Orgs))
-	for i, membership := range v.Orgs {
-		ids[i] = membership.Org
-	}
-	return ids
-}

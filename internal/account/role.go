@@ -1,4 +1,3 @@
-// Package account keeps organisations, their members, sign-ins, API keys and the audit log.
 package account
 
 import (

@@ -1,3 +1,4 @@
+// Package account keeps organisations, their members, sign-ins, API keys and the audit log.
 package account
 
 import (
@@ -15,13 +16,7 @@ import (
 	"github.com/kurier/kurier/internal/secret"
 )
 
-const (
-	maxNameLength   = 200
-	defaultPageSize = 50
-	maxPageSize     = 250
-)
-
-var errBadCursor = problem.Field("cursor", "problem.bad_cursor")
+const maxNameLength = 200
 
 // Store keeps accounts. It enforces their own rules; who may call what is for its callers to check.
 // A process has one, so that a revoked key leaves the one cache.
@@ -31,6 +26,7 @@ type Store struct {
 	publicURL       string
 	platformKeyHash []byte
 	keys            keyCache
+	keyUses         keyUses
 	hasher          hasher
 }
 
@@ -42,32 +38,6 @@ func NewStore(db *postgres.DB, box *secret.Box, publicURL, platformKey string) *
 		store.platformKeyHash = secret.Hash(platformKey)
 	}
 	return store
-}
-
-// Page picks a part of a list. Each list returns the next page's cursor, which is empty at its end.
-type Page struct {
-	Cursor string
-	Limit  int // 50 unless set, and at most 250
-}
-
-func (p Page) size() int {
-	if p.Limit <= 0 {
-		return defaultPageSize
-	}
-	return min(p.Limit, maxPageSize)
-}
-
-// cutPage takes rows that were read with a limit one above the page's size.
-func cutPage[Row any](rows []Row, page Page, cursorOf func(Row) string) ([]Row, string) {
-	if len(rows) <= page.size() {
-		return rows, ""
-	}
-	rows = rows[:page.size()]
-	return rows, cursorOf(rows[len(rows)-1])
-}
-
-func (s *Store) audit(ctx context.Context, tx *sqlx.Tx, org string, actor Actor, action, target, detail string) error {
-	return Audit(ctx, tx, Entry{Org: org, Actor: actor, Action: action, Target: target, Detail: detail, At: s.db.Now()})
 }
 
 func exec(ctx context.Context, tx *sqlx.Tx, operation, query string, args ...any) error {

@@ -7,11 +7,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/kurier/kurier/internal/ident"
-	"github.com/kurier/kurier/internal/problem"
 )
-
-// ErrNoOrg says that an organisation does not exist, or no longer does.
-var ErrNoOrg = problem.New(problem.NotFound, "account.no_org")
 
 // Revise gives the organisation a version above all others, so that caches which poll for higher
 // versions see the transaction's changes. Versions rise in commit order, because revising
