@@ -14,6 +14,7 @@ import (
 
 const (
 	connectLimit = 15 * time.Second
+	probeLimit   = 5 * time.Second
 	quitLimit    = time.Second
 )
 
@@ -58,7 +59,7 @@ func (s *Server) options(socket net.Conn, helo string) []gomail.Option {
 	options := []gomail.Option{
 		gomail.WithDialContextFunc(func(context.Context, string, string) (net.Conn, error) { return socket, nil }),
 		gomail.WithTLSConfig(config), gomail.WithTLSPolicy(policy),
-		gomail.WithHELO(helo), gomail.WithTimeout(maxPatience), gomail.WithoutRset(),
+		gomail.WithHELO(helo), gomail.WithTimeout(maxPatience), gomail.WithoutRset(), gomail.WithoutNoop(),
 	}
 	if s.username != "" {
 		// "NoEnc" only drops go-mail's own check: by now the socket is encrypted or on loopback.
@@ -80,7 +81,8 @@ func (c *connection) send(ctx context.Context, message *gomail.Msg) error {
 
 // alive reports whether the server still listens. Many hang up after some number of messages.
 func (c *connection) alive() bool {
-	return c.socket.SetDeadline(time.Now().Add(quitLimit)) == nil && c.session.Noop() == nil
+	defer time.AfterFunc(probeLimit, c.abort).Stop()
+	return c.session.Noop() == nil
 }
 
 func (c *connection) quit() {

@@ -1,20 +1,12 @@
 package mail
 
 import (
-	"bytes"
 	"context"
-	"encoding/base64"
 	"errors"
-	"fmt"
 	"log/slog"
 	"path"
-	"strings"
 	"time"
-
-	gomail "github.com/wneessen/go-mail"
 )
-
-const maxErrorLength = 500
 
 var errNoConnection = errors.New("no connection to the mail server")
 
@@ -53,7 +45,7 @@ func (s *Sender) try(running context.Context, conn *connection, mail leased) (_ 
 	defer cancel()
 	defer context.AfterFunc(running, func() { time.AfterFunc(shutdownGrace, cancel) })()
 
-	secrets := []string{s.server.password, base64.StdEncoding.EncodeToString([]byte("\x00" + s.server.username + "\x00" + s.server.password))}
+	secrets := s.server.passwordForms()
 	if conn != nil && !conn.alive() {
 		conn.abort()
 		conn = nil
@@ -74,55 +66,4 @@ func (s *Sender) try(running context.Context, conn *connection, mail leased) (_ 
 		err = conn.send(ctx, message)
 	}
 	return conn, redact(err, secrets)
-}
-
-// domain stands wherever the machine's own name would otherwise leak.
-func (s *Sender) domain() string {
-	_, domain, _ := strings.Cut(s.from.Address, "@")
-	return domain
-}
-
-func (s *Sender) compose(mail leased) (*gomail.Msg, error) {
-	html, err := mail.Content.HTML(mail.Language)
-	if err != nil {
-		return nil, err
-	}
-	message := gomail.NewMsg(gomail.WithNoDefaultUserAgent())
-	if err := errors.Join(message.From(s.from.String()), message.To(mail.To)); err != nil {
-		return nil, fmt.Errorf("address mail: %w", err)
-	}
-	message.Subject(mail.Content.Subject)
-	message.SetMessageIDWithValue(mail.MessageID + "@" + s.domain())
-	message.SetDateWithValue(s.db.Now())
-	message.SetGenHeader("Auto-Submitted", "auto-generated")
-	message.SetGenHeader(gomail.HeaderContentLang, string(mail.Language))
-	message.SetBodyString(gomail.TypeTextPlain, mail.Content.Text(mail.Language))
-	message.AddAlternativeString(gomail.TypeTextHTML, html)
-	if file := mail.Content.Attachment; file != nil {
-		message.AttachReadSeeker(oneLine(file.Name), bytes.NewReader(mail.Attachment),
-			gomail.WithFileContentType(gomail.ContentType(oneLine(file.ContentType))))
-	}
-	return message, nil
-}
-
-// redactedError has a text that is fit for the log, the database and the dashboard.
-type redactedError struct {
-	text  string
-	cause error
-}
-
-func (e redactedError) Error() string { return e.text }
-func (e redactedError) Unwrap() error { return e.cause }
-
-func redact(err error, secrets []string) error {
-	if err == nil {
-		return nil
-	}
-	text, _, _ := strings.Cut(err.Error(), ", affected ") // go-mail appends what the mail's row says anyway.
-	for _, secret := range secrets {
-		if secret != "" {
-			text = strings.ReplaceAll(text, secret, "***")
-		}
-	}
-	return redactedError{text: oneLine(text[:min(len(text), maxErrorLength)]), cause: err}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kurier/kurier/internal/i18n"
 	"github.com/kurier/kurier/internal/mail"
 	"github.com/kurier/kurier/internal/postgres"
 )
@@ -18,6 +19,8 @@ const (
 	linkToken = "one-time-token"
 	goneLink  = 404
 )
+
+func init() { i18n.OnFault = func(err error) { panic(err) } }
 
 func mint(_ context.Context, link int64) (string, error) {
 	if link == goneLink {

@@ -1,6 +1,7 @@
 package mail_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -26,22 +27,35 @@ func TestWithoutAServerMailWaitsAndSaysWhy(t *testing.T) {
 	require.Len(t, unsent, 4)
 	assert.Contains(t, unsent[0].Reason(i18n.English), "KURIER_SMTP_URL")
 
-	first, next, err := sender.List(ctx, mail.Of("acme"), mail.Filter{Limit: 1})
-	require.NoError(t, err)
-	second, next, err := sender.List(ctx, mail.Of("acme"), mail.Filter{Limit: 1, Cursor: next})
-	require.NoError(t, err)
-	assert.Equal(t, []string{"second@example.com", owner, ""}, []string{first[0].To, second[0].To, next})
 	counts, err := sender.Count(ctx, mail.Of("acme"))
 	require.NoError(t, err)
 	assert.Equal(t, 2, counts.Unsent)
 
-	own, err := sender.Get(ctx, mail.Of("acme"), second[0].ID)
+	own, err := sender.Get(ctx, mail.Of("acme"), unsent[3].ID)
 	require.NoError(t, err)
 	assert.Equal(t, "A note", own.Content.Subject)
 	_, err = sender.Get(ctx, mail.Of("globex"), own.ID)
 	assert.True(t, problem.Is(err, problem.NotFound))
 	_, err = sender.Get(ctx, mail.Of(""), unsent[0].ID)
 	assert.True(t, problem.Is(err, problem.NotFound), "the platform's mail is no organisation's")
+}
+
+func TestAnOrganisationPagesThroughItsOwnMail(t *testing.T) {
+	t.Parallel()
+	db, ctx := pgtest.Open(t), t.Context()
+	sender, foreign := newSender(t, db, nil), note("other@example.com")
+	foreign.Org = "globex"
+	enqueue(t, db, foreign, note("oldest@example.com"))
+	enqueue(t, db, slices.Repeat([]mail.Message{note(owner)}, 50)...)
+
+	first, next, err := sender.List(ctx, mail.Of("acme"), mail.Filter{})
+	require.NoError(t, err)
+	assert.Len(t, first, 50)
+	rest, next, err := sender.List(ctx, mail.Of("acme"), mail.Filter{Cursor: next})
+	require.NoError(t, err)
+	require.Len(t, rest, 1)
+	assert.Equal(t, "oldest@example.com", rest[0].To)
+	assert.Empty(t, next)
 }
 
 func TestPurgeKeepsUnsentAndRecentMail(t *testing.T) {

@@ -66,9 +66,8 @@ func (s *Sender) Run(ctx context.Context) error {
 	for lane, connections := range laneConnections {
 		slots[lane] = make(chan struct{}, connections)
 	}
-	for periodic.Sleep(ctx, pollInterval); ctx.Err() == nil; periodic.Sleep(ctx, pollInterval) {
+	periodic.Run(ctx, "send mail", pollInterval, nil, func(ctx context.Context) error {
 		lanes, err := s.dueLanes(ctx)
-		restAfter(ctx, err)
 		for _, lane := range lanes {
 			select {
 			case slots[lane] <- struct{}{}:
@@ -79,7 +78,8 @@ func (s *Sender) Run(ctx context.Context) error {
 			default:
 			}
 		}
-	}
+		return err
+	})
 	return nil
 }
 

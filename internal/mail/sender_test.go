@@ -181,6 +181,20 @@ func TestAnotherProcessTakesOverALapsedLease(t *testing.T) {
 	assert.Equal(t, messageID, server.Messages()[0].Header.Get("Message-Id"))
 }
 
+func TestARefusalDoesNotQuoteThePassword(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Open(t)
+	server := mailtest.StartWith(t, inbox.Options{Username: "user", Password: "hunter2", Received: func(inbox.Message) error {
+		return &smtp.SMTPError{Code: 554, Message: "Got hunter2, aHVudGVyMg== and AHVzZXIAaHVudGVyMg=="}
+	}})
+	enqueue(t, db, note(owner))
+
+	unsent := pass(t, newSender(t, db, parse(t, server.URL())))
+
+	require.Len(t, unsent, 1)
+	assert.Contains(t, unsent[0].LastError, "Got ***, *** and ***")
+}
+
 func TestALinkIsSeenOnlyByItsRecipient(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Open(t)
