@@ -82,7 +82,7 @@ func audienceOf(ctx context.Context, tx *sqlx.Tx, id string) (audience, error) {
 // send queues a mail for each owner, written once for each language.
 func (s *Store) send(ctx context.Context, tx *sqlx.Tx, to audience, kind string, write func(writer) mail.Content) error {
 	// All else yields to the mails that come at most once a window.
-	bulk := s.window == 0 || kind != KindExhausted && kind != KindDigest
+	bulk := s.window == 0 || (kind != KindExhausted && kind != KindDigest)
 	contents := map[i18n.Language]mail.Content{}
 	for _, owner := range to.owners {
 		content, written := contents[owner.Language]

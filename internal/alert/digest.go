@@ -44,35 +44,33 @@ func (w writer) exhausted(kind string, all exhaustions, window time.Duration) ma
 // list says once what all the deliveries share, which keeps the table narrow enough for a mail.
 func (w writer) list(failures []failure) ([]mail.Fact, *mail.Table) {
 	first := failures[0]
-	alike := !slices.ContainsFunc(failures, func(f failure) bool { return f.Address != first.Address || f.Outcome != first.Outcome })
-	table := &mail.Table{Columns: w.labels("request", "event", "type")}
-	var causes []mail.Fact
+	table := &mail.Table{Columns: []string{w.label("request"), w.label("event"), w.label("type")}}
 	for _, f := range failures {
-		row := []string{cmp.Or(f.RequestID, noValue), f.EventID, f.Type}
-		if !alike {
-			result := diagnosis.Result(w.lang, f.Outcome)
-			row = append(row, f.Address+" → "+result)
-			if found, ok := diagnosis.Of(f.Outcome); ok {
-				if cause := (mail.Fact{Label: result, Value: found.Cause(w.lang) + " " + found.Fix(w.lang)}); !slices.Contains(causes, cause) {
-					causes = append(causes, cause)
-				}
-			}
-		}
-		table.Rows = append(table.Rows, row)
+		table.Rows = append(table.Rows, []string{cmp.Or(f.RequestID, noValue), f.EventID, f.Type})
 	}
-	if alike {
+	if !slices.ContainsFunc(failures, func(f failure) bool { return f.Address != first.Address || f.Outcome != first.Outcome }) {
 		return w.explain(first.Address, first.Outcome), table
 	}
-	table.Columns = append(table.Columns, w.text("label.endpoint_result"))
-	return causes, table
+	table.Columns = append(table.Columns, w.label("endpoint_result"))
+	for i, f := range failures {
+		table.Rows[i] = append(table.Rows[i], f.Address+" → "+diagnosis.Result(w.lang, f.Outcome))
+	}
+	return w.causes(failures), table
 }
 
-func (w writer) labels(ids ...string) []string {
-	labels := make([]string, len(ids))
-	for i, id := range ids {
-		labels[i] = w.text("label." + id)
+// causes explains each different result once.
+func (w writer) causes(failures []failure) (causes []mail.Fact) {
+	for _, f := range failures {
+		found, ok := diagnosis.Of(f.Outcome)
+		if !ok {
+			continue
+		}
+		cause := mail.Fact{Label: diagnosis.Result(w.lang, f.Outcome), Value: found.Cause(w.lang) + " " + found.Fix(w.lang)}
+		if !slices.Contains(causes, cause) {
+			causes = append(causes, cause)
+		}
 	}
-	return labels
+	return causes
 }
 
 // csv has the same column names in every language, for programs that read it.

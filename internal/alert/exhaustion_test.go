@@ -82,6 +82,20 @@ func TestFiveHundredGiveOnePromptMailAndOneDigest(t *testing.T) {
 	assert.Equal(t, [2]int{1, 1}, [2]int{f.queued(alert.KindExhausted), f.queued(alert.KindDigest)})
 }
 
+func TestADigestExplainsEachDifferentResultOnce(t *testing.T) {
+	f := newFixture(t)
+	f.mail(f.exhaust())
+	f.exhaust()
+	f.exhaust()
+	last := f.attempt(http.StatusNotFound, delivery.Exhausted)
+	f.DB.Advance(10 * time.Minute)
+
+	text := f.mail(last).Text
+	assert.Equal(t, 2, strings.Count(text, f.receiver.URL+" → 503 Service Unavailable"))
+	assert.Equal(t, 1, strings.Count(text, f.receiver.URL+" → 404 Not Found"))
+	assert.Equal(t, 1, strings.Count(text, "down or overloaded"))
+}
+
 func TestTheWindowDoublesAndFallsBack(t *testing.T) {
 	f := newFixture(t, window(time.Hour))
 	f.exhaust()

@@ -40,29 +40,42 @@ func addFailure(arrays *postgres.Arrays, r *delivery.Result) *postgres.Arrays {
 // changes. It takes no lock that mailing holds, and runs no statement unless a delivery is
 // exhausted or begins its last wait.
 func Note(ctx context.Context, tx *sqlx.Tx, changes []delivery.Change) error {
-	exhausted, waiting := postgres.NewArrays(failureWidth), map[endpoint.Ref]*delivery.Result{}
-	var reports []operational.Report
+	var exhausted []*delivery.Result
+	waiting := map[endpoint.Ref]*delivery.Result{}
 	for _, change := range changes {
 		switch {
 		case change.Status == delivery.Exhausted:
-			addFailure(exhausted, change.Result)
-			reports = append(reports, operational.Exhausted(change.Result))
+			exhausted = append(exhausted, change.Result)
 		case change.Status == delivery.Failed && change.LastWait:
 			waiting[change.EndpointRef()] = change.Result // The newest event stands for its endpoint.
 		}
 	}
-	if exhausted.Rows() > 0 {
-		_, err := tx.ExecContext(ctx, `
-			INSERT INTO kurier.alert_exhaustions (`+failureColumns+`, due_at)
-			SELECT f.*, coalesce((SELECT ends_at FROM kurier.alert_windows WHERE org_id = f.org_id), 'epoch')
-			FROM unnest(`+failureArrays+`) f (`+failureColumns+`)`, exhausted.Args()...)
-		if err != nil {
-			return fmt.Errorf("note exhausted deliveries: %w", err)
-		}
-	}
-	if err := operational.Publish(ctx, tx, reports...); err != nil {
+	if err := noteExhaustions(ctx, tx, exhausted); err != nil {
 		return err
 	}
+	return noteLastWaits(ctx, tx, waiting)
+}
+
+func noteExhaustions(ctx context.Context, tx *sqlx.Tx, exhausted []*delivery.Result) error {
+	if len(exhausted) == 0 {
+		return nil
+	}
+	rows, reports := postgres.NewArrays(failureWidth), make([]operational.Report, len(exhausted))
+	for i, result := range exhausted {
+		addFailure(rows, result)
+		reports[i] = operational.Exhausted(result)
+	}
+	_, err := tx.ExecContext(ctx, `
+		INSERT INTO kurier.alert_exhaustions (`+failureColumns+`, due_at)
+		SELECT f.*, coalesce((SELECT ends_at FROM kurier.alert_windows WHERE org_id = f.org_id), 'epoch')
+		FROM unnest(`+failureArrays+`) f (`+failureColumns+`)`, rows.Args()...)
+	if err != nil {
+		return fmt.Errorf("note exhausted deliveries: %w", err)
+	}
+	return operational.Publish(ctx, tx, reports...)
+}
+
+func noteLastWaits(ctx context.Context, tx *sqlx.Tx, waiting map[endpoint.Ref]*delivery.Result) error {
 	if len(waiting) == 0 {
 		return nil
 	}

@@ -5,22 +5,31 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jmoiron/sqlx"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/kurier/kurier/internal/account"
 	"github.com/kurier/kurier/internal/alert"
 	"github.com/kurier/kurier/internal/delivery"
+	"github.com/kurier/kurier/internal/health"
 )
 
 func (f *fixture) choose(choices alert.Choices) {
 	require.NoError(f.t, f.Alerts.SetChoices(f.t.Context(), f.endpoint.Ref(), f.owner, choices))
 }
 
-func (f *fixture) answerSlowly() {
-	f.receiver.Handle(func(http.ResponseWriter, *http.Request) { time.Sleep(510 * time.Millisecond) })
-	f.Await(f.t, org, f.Publish(f.t, org), delivery.Delivered, 1)
+// answerIn notes a success that took that long. A real one would take as long as the machine's load allows.
+func (f *fixture) answerIn(took time.Duration) {
+	result := &delivery.Result{
+		Key:     delivery.Key{Org: org, ID: delivery.ID{Endpoint: f.endpoint.ID}},
+		Attempt: delivery.Attempt{StartedAt: f.DB.Now().Add(-took), Duration: took, Outcome: delivery.Outcome{StatusCode: http.StatusOK}},
+	}
+	ctx := f.t.Context()
+	require.NoError(f.t, f.DB.Tx(ctx, func(tx *sqlx.Tx) error { return health.Note(ctx, tx, []*delivery.Result{result}) }))
 }
+
+func (f *fixture) answerSlowly() { f.answerIn(health.SlowMedian + time.Millisecond) }
 
 func TestChoicesAreOffAtFirstAndForOwnersOnly(t *testing.T) {
 	f := newFixture(t)
@@ -76,9 +85,7 @@ func TestSlownessIsToldOnceWhileItLasts(t *testing.T) {
 	require.Equal(t, 1, f.queued(alert.KindSlow))
 
 	f.DB.Advance(2 * time.Hour)
-	for range 3 {
-		f.succeed()
-	}
+	f.answerIn(health.SlowMedian)
 	require.Equal(t, 1, f.queued(alert.KindSlow))
 	f.DB.Advance(2 * time.Hour)
 	f.answerSlowly()

@@ -38,8 +38,10 @@ func (w writer) whyYou() string {
 	return w.text("as_owner")
 }
 
+func (w writer) label(id string) string { return w.text("label." + id) }
+
 func (w writer) fact(label, value string) mail.Fact {
-	return mail.Fact{Label: w.text("label." + label), Value: value}
+	return mail.Fact{Label: w.label(label), Value: value}
 }
 
 func (w writer) time(at time.Time) string { return at.UTC().Format(w.text("time_layout")) }
