@@ -2,7 +2,6 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -71,8 +70,6 @@ type App struct {
 // New wires the features and starts nothing.
 func New(config Config) (*App, error) {
 	a, db := &App{Config: config}, config.DB
-	a.Sending.Guard = cmp.Or(a.Sending.Guard, sender.NewGuard(nil))
-	a.Sending.Timeout = cmp.Or(a.Sending.Timeout, sender.DefaultTimeout)
 	signer, err := signing.NewSigner(a.Brand)
 	if err != nil {
 		return nil, fmt.Errorf("KURIER_BRAND: %w", err)

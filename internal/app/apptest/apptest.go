@@ -60,8 +60,8 @@ func Start(t testing.TB, options ...Option) *Server {
 	loopback := []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}
 	return start(t, pgtest.MigratedURL(t), inbox, app.Config{
 		Box: box, PlatformKey: PlatformKey, Brand: "Certivant", Schedule: retry.Default,
-		Sending: sender.Config{Guard: sender.NewGuard(loopback)}, SMTP: smtp, MailWindow: 10 * time.Minute,
-		APIRateLimit: 600, Retention: 90 * 24 * time.Hour, Version: "test",
+		Sending: sender.Config{Guard: sender.NewGuard(loopback), Timeout: sender.DefaultTimeout}, SMTP: smtp,
+		MailWindow: 10 * time.Minute, APIRateLimit: 600, Retention: 90 * 24 * time.Hour, Version: "test",
 	}, options)
 }
 
