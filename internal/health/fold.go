@@ -115,7 +115,7 @@ func (s *Store) Fold(ctx context.Context) (updated int, _ error) {
 			if err != nil || len(updates) == 0 {
 				return err
 			}
-			return s.store(ctx, tx, updates)
+			return s.apply(ctx, tx, updates)
 		})
 		if err != nil {
 			return updated, fmt.Errorf("fold results: %w", err)
@@ -124,8 +124,8 @@ func (s *Store) Fold(ctx context.Context) (updated int, _ error) {
 	return updated, nil
 }
 
-func (s *Store) store(ctx context.Context, tx *sqlx.Tx, byEndpoint map[endpoint.Ref]*Update) error {
-	stored, err := lockStates(ctx, tx, slices.SortedFunc(maps.Keys(byEndpoint), CompareRefs))
+func (s *Store) apply(ctx context.Context, tx *sqlx.Tx, byEndpoint map[endpoint.Ref]*Update) error {
+	stored, err := lockStates(ctx, tx, slices.SortedFunc(maps.Keys(byEndpoint), compareRefs))
 	if err != nil {
 		return err
 	}
@@ -143,7 +143,7 @@ func (s *Store) store(ctx context.Context, tx *sqlx.Tx, byEndpoint map[endpoint.
 	return s.Watch(ctx, tx, updates)
 }
 
-// CompareRefs is the order in which to lock endpoints' rows.
-func CompareRefs(a, b endpoint.Ref) int {
+// compareRefs is the order in which to lock endpoints' rows.
+func compareRefs(a, b endpoint.Ref) int {
 	return cmp.Or(cmp.Compare(a.Org, b.Org), cmp.Compare(a.Endpoint, b.Endpoint))
 }

@@ -21,26 +21,26 @@ const (
 	slowBin         = 36
 )
 
-// Classes lists the classes that a tally counts. Stored tallies depend on this order.
-var Classes = [...]delivery.Class{
+// classes lists the classes that a tally counts. Stored tallies depend on this order.
+var classes = [...]delivery.Class{
 	delivery.Class2xx, delivery.Class3xx, delivery.Class4xx, delivery.Class5xx, delivery.ClassTimeout, delivery.ClassNetwork,
 }
 
 // Tally counts attempts by class and by response time. Tallies add up without loss.
 type Tally struct {
-	counts [len(Classes) + binCount]uint32
+	counts [len(classes) + binCount]uint32
 }
 
 // Count returns how many attempts were of the class.
 func (t Tally) Count(class delivery.Class) int {
-	if at := slices.Index(Classes[:], class); at >= 0 {
+	if at := slices.Index(classes[:], class); at >= 0 {
 		return int(t.counts[at])
 	}
 	return 0
 }
 
 // Attempts returns how many attempts there were.
-func (t Tally) Attempts() int { return sum(t.counts[:len(Classes)]) }
+func (t Tally) Attempts() int { return sum(t.counts[:len(classes)]) }
 
 // Succeeded returns how many attempts got a 2xx in time.
 func (t Tally) Succeeded() int { return t.Count(delivery.Class2xx) }
@@ -61,7 +61,7 @@ func (t Tally) Median() time.Duration { return t.percentile(50) }
 func (t Tally) P95() time.Duration { return t.percentile(95) }
 
 func (t *Tally) percentile(percent int) time.Duration {
-	bins := t.counts[len(Classes):]
+	bins := t.counts[len(classes):]
 	rank := (sum(bins)*percent + 99) / 100
 	for bin, count := range bins {
 		if rank > 0 && rank <= int(count) {
@@ -78,10 +78,10 @@ func (t *Tally) note(class delivery.Class, took time.Duration) {
 	if class == delivery.ClassNone {
 		class = delivery.ClassNetwork
 	}
-	t.counts[slices.Index(Classes[:], class)]++
+	t.counts[slices.Index(classes[:], class)]++
 	if class != delivery.ClassNetwork {
 		bin := slowBin + math.Ceil(binsPerDoubling*math.Log2(float64(max(took, 1))/float64(SlowMedian)))
-		t.counts[len(Classes)+min(max(int(bin), 0), binCount-1)]++
+		t.counts[len(classes)+min(max(int(bin), 0), binCount-1)]++
 	}
 }
 

@@ -14,8 +14,8 @@ import (
 const (
 	// MaxIDs is how many request IDs one resend may name.
 	MaxIDs = delivery.MaxIDs
-	// EveryColumn is given as the column to say that each value of a list is an ID.
-	EveryColumn = "all"
+	// everyColumn is given as the column to say that each value of a list is an ID.
+	everyColumn = "all"
 )
 
 var errTooMany = problem.Field(FieldIDs, "delivery.too_many_ids", "Count", MaxIDs)
@@ -29,14 +29,14 @@ type List struct {
 
 // ReadList reads IDs as customers send them: one a line, with separators, or as a spreadsheet's
 // CSV. Where it cannot tell which column holds them it refuses, and column settles that: a
-// heading, a number from 1, or [EveryColumn].
+// heading, a number from 1, or "all".
 func ReadList(from io.Reader, column string) (List, error) {
 	text, err := ReadText(from)
 	if err != nil {
 		return List{}, err
 	}
 	column = strings.TrimSpace(column)
-	everyValue := strings.EqualFold(column, EveryColumn)
+	everyValue := strings.EqualFold(column, everyColumn)
 	if !everyValue {
 		found, err := findTable(text, column)
 		if err != nil {

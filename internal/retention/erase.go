@@ -33,10 +33,14 @@ type subject struct {
 	errUnknown     error
 }
 
+func requestSubject(by account.Actor, org, id string) subject {
+	entry := account.Entry{Org: org, Actor: by, Action: "request.erased", Target: id}
+	return subject{Entry: entry, request: id, column: "request_id", errUnknown: kyc.ErrNotFound}
+}
+
 // EraseRequest removes a request's decision and metadata, and erases every event that has its ID.
 func (s *Store) EraseRequest(ctx context.Context, by account.Actor, org, id string) (Erased, error) {
-	entry := account.Entry{Org: org, Actor: by, Action: "request.erased", Target: id}
-	return s.erase(ctx, subject{Entry: entry, request: id, column: "request_id", errUnknown: kyc.ErrNotFound})
+	return s.erase(ctx, requestSubject(by, org, id))
 }
 
 // EraseEvent removes an event's payload and its stored answers, and cancels its unfinished
@@ -52,8 +56,7 @@ func (s *Store) FindRequest(ctx context.Context, org, id string) error {
 	if !ident.Valid(id) {
 		return kyc.ErrNotFound
 	}
-	target := subject{Entry: account.Entry{Org: org, Target: id}, request: id, column: "request_id", errUnknown: kyc.ErrNotFound}
-	return s.db.LookupTx(ctx, func(tx *sqlx.Tx) error { return target.find(ctx, tx) })
+	return s.db.LookupTx(ctx, func(tx *sqlx.Tx) error { return requestSubject(account.Actor{}, org, id).find(ctx, tx) })
 }
 
 func (target subject) find(ctx context.Context, tx *sqlx.Tx) error {

@@ -44,8 +44,12 @@ func (s *Store) Expire(ctx context.Context) error {
 		return fmt.Errorf("find organisations with old events: %w", err)
 	}
 	for ; len(walks) > 0; walks = walks[1:] { // Organisations take turns.
-		next := walks[0]
-		if err := s.batch(ctx, func(tx *sqlx.Tx) (err error) { next, err = s.advance(ctx, tx, walks[0], now); return err }); err != nil {
+		var next walk
+		err := s.batch(ctx, func(tx *sqlx.Tx) (err error) {
+			next, err = s.advance(ctx, tx, walks[0], now)
+			return err
+		})
+		if err != nil {
 			return fmt.Errorf("remove old events of %s: %w", walks[0].Org, err)
 		}
 		if next.Next < ident.Floor(cutoff) {

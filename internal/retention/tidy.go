@@ -59,14 +59,14 @@ func (s *Store) Tidy(ctx context.Context) error {
 		mail.Purge(ctx, s.db, cutoff),
 		account.Purge(ctx, s.db),
 		delivery.PurgeLists(ctx, s.db),
-		s.drain(ctx, "audit entries", oldAudit, now.Add(-max(s.keep, AuditLife))),
-		s.drain(ctx, "refused SQL calls", oldRefusals, cutoff),
-		s.drain(ctx, "bulk retries", oldBulks, cutoff),
-		s.drain(ctx, "deleted endpoints", deletedEndpoints, cutoff),
+		s.removeAll(ctx, "audit entries", oldAudit, now.Add(-max(s.keep, AuditLife))),
+		s.removeAll(ctx, "refused SQL calls", oldRefusals, cutoff),
+		s.removeAll(ctx, "bulk retries", oldBulks, cutoff),
+		s.removeAll(ctx, "deleted endpoints", deletedEndpoints, cutoff),
 	)
 }
 
-func (s *Store) drain(ctx context.Context, what, statement string, before time.Time) error {
+func (s *Store) removeAll(ctx context.Context, what, statement string, before time.Time) error {
 	for removed := batchSize; removed == batchSize; {
 		if err := s.batch(ctx, func(tx *sqlx.Tx) error { return tx.GetContext(ctx, &removed, statement, before, batchSize) }); err != nil {
 			return fmt.Errorf("remove old %s: %w", what, err)
