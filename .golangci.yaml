@@ -81,70 +81,76 @@ linters:
     testifylint:
       disable: [float-compare, require-error] # JSON numbers compare exactly; a table goes on after a miss
 
-    # A package imports only from its own layer and those below. Inside a layer, Go's ban on cycles keeps order.
-    #   cmd > web > templates > internal/app > services > engine > accounts > foundation
-    # Each rule names the layer that it guards, and all files below it. Add each new package.
-    # Tests, and the packages whose names end in "test", may import upwards.
+    # The order of the packages, from the top; docs/architecture.md has it as a table. Each rule bans its
+    # packages everywhere but in the folders after a "!": their own and those above. The last rule of a
+    # layer gives that list a name, for the layers below. A subfolder has its parent's place.
     depguard:
       rules:
-        cmd:
-          files: ["**/{web,templates,internal}/**", "!$test", "!**/*test/*.go"]
+        cmd: {deny: [pkg: github.com/kurier/kurier/cmd], files: ["!${base-path}/cmd/**"]}
+        web: {deny: [pkg: github.com/kurier/kurier/web$], files: ["!${base-path}/{cmd/**,web/*.go}"]}
+        api: {deny: [pkg: github.com/kurier/kurier/web/api], files: ["!${base-path}/{cmd/**,web/*.go,web/api/**}"]}
+        dashboard: {deny: [pkg: github.com/kurier/kurier/web/dashboard], files: [&front "!${base-path}/{cmd/**,docs/**,web/*.go,web/api/**,web/dashboard/**}"]}
+        receiver: {deny: [pkg: github.com/kurier/kurier/web/receiver], files: [*front, "!${base-path}/templates/snippets/**"]}
+        pages:
+          deny: [pkg: github.com/kurier/kurier/templates, pkg: github.com/kurier/kurier/static]
+          files: [*front, &pages "!${base-path}/{templates,static}/**"]
+
+        app: {deny: [pkg: github.com/kurier/kurier/internal/app], files: [*front, *pages, "!**/internal/app/**"]}
+        retention: {deny: [pkg: github.com/kurier/kurier/internal/retention], files: [*front, *pages, "!**/internal/{app,retention}/**"]}
+        resend: {deny: [pkg: github.com/kurier/kurier/internal/resend], files: [*front, *pages, "!**/internal/{app,retention,resend}/**"]}
+        telemetry: {deny: [pkg: github.com/kurier/kurier/internal/telemetry], files: [*front, *pages, "!**/internal/{app,retention,resend,telemetry}/**"]}
+        dispatch: {deny: [pkg: github.com/kurier/kurier/internal/dispatch], files: [*front, *pages, "!**/internal/{app,retention,resend,telemetry,dispatch}/**"]}
+        alert: {deny: [pkg: github.com/kurier/kurier/internal/alert], files: [*front, *pages, "!**/internal/{app,retention,resend,telemetry,dispatch,alert}/**"]}
+        operational: {deny: [pkg: github.com/kurier/kurier/internal/operational], files: [*front, *pages, "!**/internal/{app,retention,resend,telemetry,dispatch,alert,operational}/**"]}
+        diagnosis: {deny: [pkg: github.com/kurier/kurier/internal/diagnosis], files: [*front, *pages, "!**/internal/{app,retention,resend,telemetry,dispatch,alert,operational,diagnosis}/**"]}
+        health: {deny: [pkg: github.com/kurier/kurier/internal/health], files: [*front, *pages, &services "!**/internal/{app,retention,resend,telemetry,dispatch,alert,operational,diagnosis,health}/**"]}
+
+        intake: {deny: [pkg: github.com/kurier/kurier/internal/intake], files: [*front, *pages, *services, "!**/internal/intake/**"]}
+        kyc: {deny: [pkg: github.com/kurier/kurier/internal/kyc], files: [*front, *pages, *services, "!**/internal/{intake,kyc}/**"]}
+        event: {deny: [pkg: github.com/kurier/kurier/internal/event], files: [*front, *pages, *services, "!**/internal/{intake,kyc,event}/**"]}
+        delivery: {deny: [pkg: github.com/kurier/kurier/internal/delivery], files: [*front, *pages, *services, "!**/internal/{intake,kyc,event,delivery}/**"]}
+        endpoint: {deny: [pkg: github.com/kurier/kurier/internal/endpoint], files: [*front, *pages, *services, &engine "!**/internal/{intake,kyc,event,delivery,endpoint}/**"]}
+
+        backup: {deny: [pkg: github.com/kurier/kurier/internal/backup], files: [*front, *pages, *services, *engine, "!**/internal/backup/**"]}
+        sso: {deny: [pkg: github.com/kurier/kurier/internal/sso], files: [*front, *pages, *services, *engine, "!**/internal/{backup,sso}/**"]}
+        account: {deny: [pkg: github.com/kurier/kurier/internal/account], files: [*front, *pages, *services, *engine, "!**/internal/{backup,sso,account}/**"]}
+        mail: {deny: [pkg: github.com/kurier/kurier/internal/mail], files: [*front, *pages, *services, *engine, &accounts "!**/internal/{backup,sso,account,mail}/**"]}
+
+        sender: {deny: [pkg: github.com/kurier/kurier/internal/sender], files: [*front, *pages, *services, *engine, *accounts, "!**/internal/sender/**"]}
+        pure:
+          deny: [pkg: github.com/kurier/kurier/internal/signing, pkg: github.com/kurier/kurier/internal/retry, pkg: github.com/kurier/kurier/internal/match]
+          files: [*front, *pages, *services, *engine, *accounts, "!**/internal/{sender,signing,retry,match}/**"]
+        batch: {deny: [pkg: github.com/kurier/kurier/internal/batch], files: [*front, *pages, *services, *engine, *accounts, "!**/internal/{sender,signing,retry,match,batch}/**"]}
+        postgres: {deny: [pkg: github.com/kurier/kurier/internal/postgres], files: [*front, *pages, *services, *engine, *accounts, &foundation "!**/internal/{sender,signing,retry,match,batch,postgres}/**"]}
+
+        # Only the bottom has no rule of its own. Any other package is new, and may import nothing until it has a place.
+        unplaced:
+          files: [*front, *pages, *services, *engine, *accounts, *foundation, "!**/internal/{i18n,ident,periodic,problem,secret,sheet,timetext}/**", "!${base-path}/{web/receiver,migrations}/**"]
           deny:
-            - {pkg: github.com/kurier/kurier/cmd}
-        web:
-          files: ["**/{templates,internal}/**", "!$test", "!**/*test/*.go", "!**/snippets/**"]
+            - {pkg: $gostd, desc: &place give this package a place in .golangci.yaml and docs/architecture.md}
+            - {pkg: github.com, desc: *place}
+        alone:
+          files: ["${base-path}/{web/receiver,static,migrations}/**"]
+          deny: [{pkg: github.com/kurier/kurier, desc: this package stands alone}]
+        tests-only:
           deny:
-            - {pkg: github.com/kurier/kurier/web}
-        app-and-pages:
-          files: ["**/internal/**", "!$test", "!**/*test/*.go"]
-          deny:
-            - {pkg: github.com/kurier/kurier/templates}
-            - {pkg: github.com/kurier/kurier/static}
-            - {pkg: github.com/kurier/kurier/internal/app}
-        services:
-          files: ["**/internal/{delivery,endpoint,event,intake,kyc,account,backup,mail,sso,batch,i18n,ident,match,periodic,postgres,problem,retry,secret,sender,sheet,signing,timetext}/**", "!$test", "!**/*test/*.go"]
-          deny:
-            - {pkg: github.com/kurier/kurier/internal/alert}
-            - {pkg: github.com/kurier/kurier/internal/diagnosis}
-            - {pkg: github.com/kurier/kurier/internal/dispatch}
-            - {pkg: github.com/kurier/kurier/internal/health}
-            - {pkg: github.com/kurier/kurier/internal/operational}
-            - {pkg: github.com/kurier/kurier/internal/resend}
-            - {pkg: github.com/kurier/kurier/internal/retention}
-            - {pkg: github.com/kurier/kurier/internal/telemetry}
-        engine:
-          files: ["**/internal/{account,backup,mail,sso,batch,i18n,ident,match,periodic,postgres,problem,retry,secret,sender,sheet,signing,timetext}/**", "!$test", "!**/*test/*.go"]
-          deny:
-            - {pkg: github.com/kurier/kurier/internal/delivery}
-            - {pkg: github.com/kurier/kurier/internal/endpoint}
-            - {pkg: github.com/kurier/kurier/internal/event}
-            - {pkg: github.com/kurier/kurier/internal/intake}
-            - {pkg: github.com/kurier/kurier/internal/kyc}
-        accounts:
-          files: ["**/internal/{batch,i18n,ident,match,periodic,postgres,problem,retry,secret,sender,sheet,signing,timetext}/**", "!$test", "!**/*test/*.go"]
-          deny:
-            - {pkg: github.com/kurier/kurier/internal/account}
-            - {pkg: github.com/kurier/kurier/internal/backup}
-            - {pkg: github.com/kurier/kurier/internal/mail}
-            - {pkg: github.com/kurier/kurier/internal/sso}
-        receiver:
-          files: ["**/web/receiver/**", "!$test"]
-          deny:
-            - {pkg: github.com/kurier/kurier, desc: customers import this package}
-        production:
-          files: ["$all", "!$test", "!**/*test/*.go"]
-          deny:
-            - {pkg: testing$, desc: it is for tests}
-            - {pkg: github.com/stretchr/testify, desc: it is for tests}
-            - {pkg: github.com/kurier/kurier/internal/postgres/pgtest, desc: it is for tests}
+            - pkg: testing$
+            - pkg: github.com/stretchr/testify
+            - pkg: github.com/kurier/kurier/internal/app/apptest
+            - pkg: github.com/kurier/kurier/internal/browsertest
+            - pkg: github.com/kurier/kurier/internal/kuriertest
+            - pkg: github.com/kurier/kurier/internal/mail/mailtest
+            - pkg: github.com/kurier/kurier/internal/porttest
+            - pkg: github.com/kurier/kurier/internal/postgres/pgtest
+            - pkg: github.com/kurier/kurier/internal/sender/dnstest
 
   exclusions:
     generated: strict
     presets: [std-error-handling]
     rules:
-      # Tests hold made-up secrets, call their own servers and read top to bottom.
+      # Tests hold made-up secrets, call their own servers, import upwards and read top to bottom.
       - path: (_test\.go|test/[^/]+\.go)$
-        linters: [bodyclose, gocognit, gosec, noctx, unparam]
+        linters: [bodyclose, depguard, gocognit, gosec, noctx, unparam]
       - path: (_test\.go|test/[^/]+\.go)$
         text: context-as-argument
       # A test's own context ends before its cleanups run, which is too early for a server or a pool.

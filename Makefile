@@ -4,8 +4,6 @@ generate:
 	go tool templ generate
 
 lint:
-	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "Run gofmt on: $$unformatted"; exit 1; }
-	go vet -tags faults ./...
 	golangci-lint run
 	go tool templ generate -check
 	go mod tidy -diff
