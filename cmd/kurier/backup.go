@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/kurier/kurier/internal/backup"
 	"github.com/kurier/kurier/internal/postgres"
@@ -31,32 +30,4 @@ func (c *backupCommand) Run(ctx context.Context) error {
 		fmt.Printf("The encryption key is not in it, and it cannot be restored without: keep %s, in another place.\n", s.keyPlace())
 		return nil
 	})
-}
-
-// requireInstallation keeps a mistyped data folder from becoming a new installation.
-func (s *settings) requireInstallation() error {
-	if s.DatabaseURL != "" {
-		return nil
-	}
-	dir, err := s.dataDir()
-	if err != nil {
-		return err
-	}
-	if entries, err := os.ReadDir(dir); len(entries) == 0 {
-		return errors.Join(fmt.Errorf("KURIER_DATA_DIR: %s holds no installation of Kurier", dir), err)
-	}
-	return nil
-}
-
-// keyPlace says where the encryption key is.
-func (s *settings) keyPlace() string {
-	path, err := s.keyFile()
-	switch {
-	case s.PreviousKey != "":
-		return "both KURIER_ENCRYPTION_KEY and KURIER_PREVIOUS_ENCRYPTION_KEY"
-	case s.EncryptionKey != "" || s.DatabaseURL != "" || err != nil:
-		return "the value of KURIER_ENCRYPTION_KEY"
-	default:
-		return "a copy of " + path
-	}
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,7 +41,10 @@ func (c *demoCommand) Run(ctx context.Context) (err error) {
 		return fmt.Errorf("make the demo's data folder: %w", err)
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(s.DataDir)) }()
-	s.Listen = cmp.Or(c.Listen, orFreePort(ctx, s.Listen))
+	if c.Listen == "" {
+		c.Listen = orFreePort(ctx, s.Listen)
+	}
+	s.Listen = c.Listen
 	s.SMTPURL, s.MailFrom, s.MailWindow = mailbox.URL(), "Kurier <kurier@platform.example>", "1m"
 	s.RetrySchedule, s.AttemptTimeout, s.Retention = "1s,1s,2s,3s,8s", "2s", "6h"
 	s.PlatformKey, s.AllowNetworks, s.LogLevel = "kur_demo_"+secret.NewToken(), "127.0.0.0/8,::1", "error"

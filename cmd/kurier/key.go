@@ -1,18 +1,16 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/google/renameio/v2"
 
-	"github.com/kurier/kurier/internal/app"
-	"github.com/kurier/kurier/internal/postgres"
 	"github.com/kurier/kurier/internal/secret"
 )
 
@@ -23,20 +21,16 @@ func (s *settings) checkKey() error {
 	if s.EncryptionKey == "" && s.DatabaseURL != "" {
 		return errors.New("KURIER_ENCRYPTION_KEY: is required with KURIER_DATABASE_URL. Make one with `openssl rand -base64 32`, and keep it")
 	}
-	for name, key := range map[string]string{"KURIER_ENCRYPTION_KEY": s.EncryptionKey, "KURIER_PREVIOUS_ENCRYPTION_KEY": s.PreviousKey} {
+	check := func(name, key string) error {
 		if _, err := secret.NewBox(key); key != "" && err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
+		return nil
 	}
-	return nil
+	return errors.Join(check("KURIER_ENCRYPTION_KEY", s.EncryptionKey), check("KURIER_PREVIOUS_ENCRYPTION_KEY", s.PreviousKey))
 }
 
-// openBox returns the box for the database's key.
-func (s *settings) openBox(ctx context.Context, db *postgres.DB) (*secret.Box, error) {
-	return app.OpenBox(ctx, db, s.findKey)
-}
-
-// findKey is an [app.KeyFunc] for the key that is set, or else the data folder's.
+// findKey returns the key that is set, or else the data folder's, which it makes for a new installation.
 func (s *settings) findKey(isNew bool) (box *secret.Box, source string, err error) {
 	key, source, others := s.EncryptionKey, "KURIER_ENCRYPTION_KEY", func() []string { return nil }
 	if key == "" {
@@ -59,6 +53,19 @@ func (s *settings) findKey(isNew bool) (box *secret.Box, source string, err erro
 func (s *settings) keyFile() (string, error) {
 	dir, err := s.dataDir()
 	return filepath.Join(dir, keyFileName), err
+}
+
+// keyPlace says where the encryption key is.
+func (s *settings) keyPlace() string {
+	path, err := s.keyFile()
+	switch {
+	case s.PreviousKey != "":
+		return "both KURIER_ENCRYPTION_KEY and KURIER_PREVIOUS_ENCRYPTION_KEY"
+	case s.EncryptionKey != "" || s.DatabaseURL != "" || err != nil:
+		return "the value of KURIER_ENCRYPTION_KEY"
+	default:
+		return "a copy of " + path
+	}
 }
 
 func readKeyFile(path string, isNew bool) (string, error) {
@@ -84,10 +91,31 @@ func writeKeyFile(path string, content []byte) error {
 		return err
 	}
 	defer dir.Close()
-	if err := renameio.WriteFile(path, content, 0o600, renameio.WithTempDir(dir.Name())); err != nil {
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir.Name()), renameio.WithStaticPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	defer file.Cleanup() //nolint:errcheck // The error that left it unfinished matters more.
+	if _, err := file.Write(content); err != nil {
+		return err
+	}
+	if err := giveToOwnerOf(dir, file.File); err != nil {
+		return err
+	}
+	if err := file.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
 	return dir.Sync()
+}
+
+// giveToOwnerOf lets a server that runs as the folder's owner read what a command under sudo has written.
+func giveToOwnerOf(dir, file *os.File) error {
+	info, err := dir.Stat()
+	if err != nil || os.Geteuid() != 0 {
+		return err
+	}
+	owner := info.Sys().(*syscall.Stat_t)
+	return file.Chown(int(owner.Uid), int(owner.Gid))
 }
 
 // keysIn returns the folder's key as it is now and its retired ones, so that a running server

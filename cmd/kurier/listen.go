@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/kurier/kurier/internal/periodic"
 	"github.com/kurier/kurier/internal/signing"
 	"github.com/kurier/kurier/web/receiver"
 )
@@ -180,10 +181,7 @@ func (p listenReply) String() string {
 }
 
 func (p listenReply) send(w http.ResponseWriter, r *http.Request) {
-	select {
-	case <-time.After(p.delay):
-	case <-r.Context().Done():
-	}
+	periodic.Sleep(r.Context(), p.delay)
 	if p.drop {
 		panic(http.ErrAbortHandler) // net/http's way to close the connection unanswered
 	}

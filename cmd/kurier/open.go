@@ -20,9 +20,28 @@ import (
 // startFunc is how a command gets at the private database: [private.Start] or [private.Attach].
 type startFunc func(ctx context.Context, dataDir string) (*private.Server, error)
 
-// withApp runs an admin command, beside a running server or without one. No background work is started.
+// withApp runs an admin command on an existing installation, beside a running server or without one.
+// No background work is started.
 func (s *settings) withApp(ctx context.Context, work func(*app.App) error) error {
+	if err := s.requireInstallation(); err != nil {
+		return err
+	}
 	return s.open(ctx, private.Attach, work)
+}
+
+// requireInstallation keeps a mistyped data folder, or a forgotten database URL, from becoming a new installation.
+func (s *settings) requireInstallation() error {
+	if s.DatabaseURL != "" {
+		return nil
+	}
+	dir, err := s.dataDir()
+	if err != nil {
+		return err
+	}
+	if private.IsAbsent(dir) {
+		return fmt.Errorf("KURIER_DATA_DIR: %s holds no installation of Kurier, and KURIER_DATABASE_URL is not set", dir)
+	}
+	return nil
 }
 
 // open checks the settings, migrates the database, and closes everything again after work.
@@ -35,7 +54,7 @@ func (s *settings) open(ctx context.Context, start startFunc, work func(*app.App
 		if err := db.Migrate(ctx); err != nil {
 			return err
 		}
-		if config.Box, err = s.openBox(ctx, db); err != nil {
+		if config.Box, err = app.OpenBox(ctx, db, s.findKey); err != nil {
 			return err
 		}
 		config.DB = db

@@ -25,9 +25,6 @@ func (c *rotateKeyCommand) Run(ctx context.Context) error {
 		return errors.New("KURIER_PREVIOUS_ENCRYPTION_KEY: set it to the key in use, and KURIER_ENCRYPTION_KEY to a new one " +
 			"from `openssl rand -base64 32`. Restart every `kurier serve` with both, and then run this command with both")
 	}
-	if err := s.requireInstallation(); err != nil {
-		return err
-	}
 	return s.withApp(ctx, func(a *app.App) error {
 		advice := "KURIER_PREVIOUS_ENCRYPTION_KEY can be unset now, but backups made until now still need that key."
 		endpoints, err := a.RotateKey(ctx, account.CommandLine, func() (*secret.Box, error) {

@@ -75,6 +75,24 @@ func TestTheLifeOfADataFolder(t *testing.T) {
 	server.Stop()
 }
 
+func TestCommandsMakeNoInstallationInAWrongFolder(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "notes.txt"), nil, 0o600))
+	for _, args := range [][]string{
+		{"backup", filepath.Join(dir, "kurier.backup")},
+		{"rotate-key"},
+		{"resend", "--org", "acme", "--request-id", "req_1"},
+		{"user", "reset-two-step", "--email", "a@acme.example"},
+		{"user", "reset-sso", "--email", "a@acme.example"},
+	} {
+		mustRefuse(t, kuriertest.Settings{"KURIER_DATA_DIR": dir}, "holds no installation", args...)
+	}
+	entries, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	assert.Len(t, entries, 1)
+}
+
 func TestUserAddNamesWhatIsWrong(t *testing.T) {
 	t.Parallel()
 	settings := kuriertest.OnDatabase(pgtest.MigratedURL(t))

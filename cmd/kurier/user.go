@@ -10,6 +10,7 @@ import (
 
 	"github.com/kurier/kurier/internal/account"
 	"github.com/kurier/kurier/internal/app"
+	"github.com/kurier/kurier/internal/postgres/private"
 )
 
 type userCommand struct {
@@ -36,7 +37,8 @@ func (c *userAddCommand) Run(ctx context.Context) error {
 		Email: c.Email, Name: c.Name, Org: strings.TrimSpace(c.Org), Password: input.Text(),
 		Role: account.Role(strings.ToLower(strings.TrimSpace(c.Role))),
 	}
-	return c.Settings.withApp(ctx, func(a *app.App) error {
+	// It may come before the first start, and then makes the installation.
+	return c.Settings.open(ctx, private.Attach, func(a *app.App) error {
 		if err := a.Accounts.AddUser(ctx, account.CommandLine, user); err != nil {
 			return err
 		}

@@ -80,7 +80,7 @@ func (p *Process) AwaitOutput(pattern string) string {
 	p.t.Helper()
 	expression := regexp.MustCompile(pattern)
 	for deadline := time.Now().Add(Patience); ; time.Sleep(10 * time.Millisecond) {
-		exited := p.Exited()
+		exited := p.hasExited()
 		if match := expression.FindStringSubmatch(p.Output()); match != nil {
 			return match[len(match)-1]
 		}
@@ -89,8 +89,7 @@ func (p *Process) AwaitOutput(pattern string) string {
 	}
 }
 
-// Exited reports whether the process has ended.
-func (p *Process) Exited() bool {
+func (p *Process) hasExited() bool {
 	select {
 	case <-p.exited:
 		return true

@@ -9,6 +9,8 @@ import (
 	"log/slog"
 	"net/http"
 	"time"
+
+	"github.com/kurier/kurier/internal/periodic"
 )
 
 // pace is the time between two of the platform's calls.
@@ -30,9 +32,7 @@ func (d *demo) apiURL() string { return d.dashboardURL("/api/v1") }
 func (d *demo) keepPublishing(ctx context.Context) {
 	for number := requestsAtStart; ; number++ {
 		for _, step := range journey(number) {
-			select {
-			case <-time.After(pace):
-			case <-ctx.Done():
+			if periodic.Sleep(ctx, pace); ctx.Err() != nil {
 				return
 			}
 			// The visitor may have deleted the organisation, which is no reason to end the demo.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -47,7 +46,7 @@ func prepare(ctx context.Context, f *folder) (*cluster, error) {
 
 // dataMajor returns the version of PostgreSQL that wrote the data, or 0 if there is no data.
 func (f *folder) dataMajor() (int, error) {
-	if _, err := os.Lstat(f.dataDir()); errors.Is(err, fs.ErrNotExist) {
+	if f.hasNoData() {
 		return 0, nil
 	}
 	text, err := os.ReadFile(filepath.Join(f.dataDir(), "PG_VERSION"))

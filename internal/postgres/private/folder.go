@@ -2,6 +2,8 @@ package private
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -12,6 +14,7 @@ import (
 )
 
 const (
+	folderName    = "postgres"
 	superuser     = "kurier"
 	socketName    = ".s.PGSQL.5432"
 	maxSocketPath = 103 // macOS allows no more, Linux 107
@@ -33,8 +36,15 @@ type folder struct {
 	releases []func()
 }
 
+// IsAbsent reports whether no database has been made in dataDir. It is false for a folder that cannot
+// be read, which [Attach] then explains.
+func IsAbsent(dataDir string) bool {
+	f := folder{dir: filepath.Join(dataDir, folderName)}
+	return f.hasNoData()
+}
+
 func openFolder(dataDir string, mode durability) (*folder, error) {
-	dir, err := filepath.Abs(filepath.Join(dataDir, "postgres"))
+	dir, err := filepath.Abs(filepath.Join(dataDir, folderName))
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +100,11 @@ func (f *folder) close() {
 func (f *folder) clusterDir() string { return filepath.Join(f.dir, "cluster") }
 
 func (f *folder) dataDir() string { return filepath.Join(f.clusterDir(), "data") }
+
+func (f *folder) hasNoData() bool {
+	_, err := os.Lstat(f.dataDir())
+	return errors.Is(err, fs.ErrNotExist)
+}
 
 func (f *folder) logFile() string { return filepath.Join(f.dir, "postgres.log") }
 

@@ -8,6 +8,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/kurier/kurier/internal/periodic"
 )
 
 // fileLock is a flock(2) lock. It belongs to the open file, so a child that inherits the file holds it too.
@@ -33,10 +35,8 @@ func poll(ctx context.Context, try func() (done bool, err error)) error {
 		if done, err := try(); done || err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if periodic.Sleep(ctx, pause); ctx.Err() != nil {
 			return ctx.Err()
-		case <-time.After(pause):
 		}
 	}
 }

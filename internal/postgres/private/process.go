@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/kurier/kurier/internal/periodic"
 )
 
 const maxLogSize = 1 << 20
@@ -55,10 +57,8 @@ func (c *cluster) keepRunning(ctx context.Context, ended <-chan error) error {
 		}
 		for pause := 100 * time.Millisecond; ; pause = min(2*pause, 10*time.Second) {
 			slog.Error("The private database is down; starting it again", "error", err, "log", c.logFile())
-			select {
-			case <-ctx.Done():
-				return nil
-			case <-time.After(pause):
+			if periodic.Sleep(ctx, pause); ctx.Err() != nil {
+				return nil //nolint:nilerr // It is down, which is what the stop wants.
 			}
 			if ended, err = c.launch(ctx); err == nil {
 				break
