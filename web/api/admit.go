@@ -32,47 +32,53 @@ func newBodyRoom() bodyRoom {
 	return bodyRoom{medium: semaphore.NewWeighted(12 * largeBody), large: semaphore.NewWeighted(event.MaxBatchBytes)}
 }
 
+// admission is a body that may be read now. Its reader owes a call of leave.
+type admission struct {
+	body  io.ReadCloser
+	size  int64 // to expect, or -1
+	leave func()
+}
+
 // admitBody refuses a body that is declared too large, and lets large ones take turns.
-func (c *call) admitBody() (leave func(), err error) {
+func (c *call) admitBody() (a admission, err error) {
 	size, limit := c.r.ContentLength, c.route.body.bytes
-	if size > limit {
-		return nil, c.route.body.exceeded()
-	}
+	a = admission{body: c.r.Body, size: size, leave: func() {}}
 	if size != 0 {
-		c.r = c.r.WithContext(c.r.Context()) // The server must still see its own body, to know what is left of it.
-		c.r.Body = &pacedBody{ReadCloser: c.r.Body, w: c.w}
+		a.body = &pacedBody{ReadCloser: c.r.Body, w: c.w}
 	}
 	switch {
+	case size > limit:
+		err = c.route.body.exceeded()
 	case c.route.body == settingsBody || (size >= 0 && size <= smallBody): // Customers' calls take no room from the platform.
-		return func() {}, nil
 	case size > largeBody:
-		return c.takeLargeRoom(size)
+		a.leave, err = c.takeLargeRoom(size)
 	case size > 0:
-		return c.takeRoom(c.bodies.medium, size)
+		a.leave, err = c.takeRoom(c.bodies.medium, size)
 	case limit <= largeBody:
-		return c.takeRoom(c.bodies.medium, limit)
+		a.leave, err = c.takeRoom(c.bodies.medium, limit)
 	default:
-		return c.admitUndeclaredBatch()
+		return c.admitUndeclaredBatch(a.body)
 	}
+	return a, err
 }
 
 // admitUndeclaredBatch reads the start to learn whether the body is large.
-func (c *call) admitUndeclaredBatch() (leave func(), err error) {
-	if leave, err = c.takeRoom(c.bodies.medium, largeBody); err != nil {
-		return nil, err
-	}
-	start, err := io.ReadAll(io.LimitReader(c.r.Body, largeBody))
+func (c *call) admitUndeclaredBatch(body io.Reader) (admission, error) {
+	leaveMedium, err := c.takeRoom(c.bodies.medium, largeBody)
 	if err != nil {
-		leave()
-		return nil, problem.New(problem.Malformed, "api.body_incomplete")
+		return admission{}, err
 	}
-	c.r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(start), c.r.Body))
-	if len(start) < largeBody {
-		return leave, nil
+	start, err := io.ReadAll(io.LimitReader(body, largeBody))
+	if err == nil && len(start) < largeBody {
+		return admission{body: io.NopCloser(bytes.NewReader(start)), size: int64(len(start)), leave: leaveMedium}, nil
 	}
-	defer leave()
-	c.r.ContentLength = c.route.body.bytes // The buffer is then made once, and not doubled up to it.
-	return c.takeLargeRoom(c.route.body.bytes)
+	defer leaveMedium()
+	if err != nil {
+		return admission{}, errIncomplete
+	}
+	size := c.route.body.bytes // The buffer is then made once, and not doubled up to it.
+	leave, err := c.takeLargeRoom(size)
+	return admission{body: io.NopCloser(io.MultiReader(bytes.NewReader(start), body)), size: size, leave: leave}, err
 }
 
 // takeLargeRoom frees a nearly full batch's copies before the next comes in. Left to itself, the
@@ -97,7 +103,8 @@ func (c *call) takeRoom(room *semaphore.Weighted, size int64) (leave func(), err
 	return func() { room.Release(size) }, nil
 }
 
-// pacedBody fails when its caller pauses for too long, or takes too long in all.
+// pacedBody fails when its caller pauses for too long, or takes too long in all. It must not be read
+// past its end: the server then watches the connection, and takes a passed deadline for a hang-up.
 type pacedBody struct {
 	io.ReadCloser
 	w     http.ResponseWriter

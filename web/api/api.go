@@ -45,7 +45,10 @@ type call struct {
 }
 
 func routes() []route {
-	return slices.Concat(eventRoutes(), refusalRoutes(), requestRoutes(), erasureRoutes(), endpointRoutes(), deliveryRoutes(), orgRoutes(), keyRoutes(), memberRoutes())
+	return slices.Concat(
+		publishRoutes(), eventRoutes(), refusalRoutes(), requestRoutes(), erasureRoutes(),
+		endpointRoutes(), deliveryRoutes(), orgRoutes(), keyRoutes(), memberRoutes(),
+	)
 }
 
 // New returns the handler for everything under /api/.

@@ -20,6 +20,8 @@ import (
 // maxEchoed is how much of an unknown name an error repeats.
 const maxEchoed = 64
 
+var errIncomplete = problem.New(problem.Malformed, "api.body_incomplete")
+
 type bodyLimit struct {
 	bytes int64
 	text  string
@@ -44,19 +46,19 @@ var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 var decoding = json.JoinOptions(json.RejectUnknownMembers(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 // readBody decodes JSON whatever the Content-Type says. No body counts as an empty object.
-func (c *call) readBody(into any) error {
+func (c *call) readBody(admitted admission, into any) error {
 	buffer := buffers.Get().(*bytes.Buffer)
 	defer func() {
 		if buffer.Reset(); buffer.Cap() <= largeBody {
 			buffers.Put(buffer)
 		}
 	}()
-	buffer.Grow(int(c.r.ContentLength) + bytes.MinRead)
-	if _, err := buffer.ReadFrom(http.MaxBytesReader(c.w, c.r.Body, c.route.body.bytes)); err != nil {
+	buffer.Grow(int(admitted.size) + bytes.MinRead)
+	if _, err := buffer.ReadFrom(http.MaxBytesReader(c.w, admitted.body, c.route.body.bytes)); err != nil {
 		if errors.As(err, new(*http.MaxBytesError)) {
 			return c.route.body.exceeded()
 		}
-		return problem.New(problem.Malformed, "api.body_incomplete")
+		return errIncomplete
 	}
 	body := bytes.TrimPrefix(buffer.Bytes(), []byte("\uFEFF"))
 	if len(body) == 0 {

@@ -22,6 +22,7 @@ const introduction = "Publish events and the statuses of KYC requests, manage en
 var tags = []*huma.Tag{
 	{Name: "Events", Description: "What the platform publishes. An event makes one delivery for each endpoint that subscribes to it."},
 	{Name: "Requests", Description: "The current state of each KYC verification."},
+	{Name: "Erasure", Description: "Removing the personal data of one request or event."},
 	{Name: "Endpoints", Description: "The URLs at which an organisation receives webhooks."},
 	{Name: "Deliveries", Description: "What became of each event at each endpoint. Only a person can retry one, in the dashboard."},
 	{Name: "Organisations", Description: "The platform's customers."},

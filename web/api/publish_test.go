@@ -183,6 +183,16 @@ func TestLimitsAreExactAndLargePagesAreCut(t *testing.T) {
 	assert.Len(t, api.all("/orgs/acme/events?", "id"), 20)
 }
 
+func TestBatchesOfUndeclaredLength(t *testing.T) {
+	t.Parallel()
+	_, api := start(t)
+	for _, count := range []int{1, 5} {
+		got := api.send(publishBatch, io.MultiReader(strings.NewReader(batchOf(count, textOf(256<<10)))))
+		require.Equal(t, http.StatusAccepted, got.status, got.body)
+		assert.Len(t, got.rows(), count)
+	}
+}
+
 func TestPutRules(t *testing.T) {
 	t.Parallel()
 	_, api := start(t)

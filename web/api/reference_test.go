@@ -68,6 +68,17 @@ func TestTheDocumentAndTheCatalogueDescribeRealWebhooks(t *testing.T) {
 	assert.Equal(t, kyc.UpdatedType, types[len(types)-1]["type"])
 }
 
+func TestEveryOperationIsInTheReference(t *testing.T) {
+	t.Parallel()
+	_, api := start(t)
+	page := api.get("/docs").body
+	for path, operations := range api.get("/openapi.json").fields["paths"].(map[string]any) {
+		for method, operation := range operations.(map[string]any) {
+			assert.Contains(t, page, fmt.Sprintf(`id="%s"`, dig(operation, "operationId")), "%s %s", method, path)
+		}
+	}
+}
+
 func TestTheReferencePage(t *testing.T) {
 	t.Parallel()
 	s, api := start(t)

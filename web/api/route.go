@@ -50,13 +50,13 @@ func gives[Out any](handle func(*call) (Out, error), r route) route {
 func takes[In, Out any](handle func(*call, *In) (Out, error), r route) route {
 	r.in = reflect.TypeFor[In]()
 	return gives(func(c *call) (out Out, err error) {
-		leave, err := c.admitBody()
+		admitted, err := c.admitBody()
 		if err != nil {
 			return out, err
 		}
-		defer leave()
+		defer admitted.leave()
 		var in In
-		if err := c.readBody(&in); err != nil {
+		if err := c.readBody(admitted, &in); err != nil {
 			return out, err
 		}
 		return handle(c, &in)
