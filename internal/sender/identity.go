@@ -5,9 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"maps"
-	"net/http"
 	"net/url"
-	"slices"
 	"sync"
 	"time"
 )
@@ -70,14 +68,6 @@ func (s *Sender) SendAs(ctx context.Context, owner string, identity Identity, re
 		request = request.authorized("Basic "+token, token, auth.Secret, auth.Name)
 	}
 	return c.Send(ctx, request)
-}
-
-func (r Request) authorized(authorization string, secrets ...string) Request {
-	header := make(http.Header, len(r.Header)+1)
-	maps.Copy(header, r.Header)
-	header.Set("Authorization", authorization)
-	r.Header, r.Conceal = header, slices.Concat(secrets, r.Conceal)
-	return r
 }
 
 func (s *Sender) client(owner string, identity Identity) (*client, error) {

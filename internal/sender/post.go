@@ -64,31 +64,23 @@ func unprocessed(err error) bool {
 	return slices.ContainsFunc(unprocessedErrors, func(start string) bool { return strings.HasPrefix(text, start) })
 }
 
-// replayHeaders make the transport silently repeat a request that may have been processed.
-var replayHeaders = []string{"Idempotency-Key", "X-Idempotency-Key"}
-
-// prepared returns the request as it goes out. The header is copied only if it must change.
-func (r Request) prepared() Request {
-	has := func(name string) bool { _, ok := r.Header[name]; return ok }
-	needsAuth := r.URL.User != nil && !has("Authorization")
-	if r.Header != nil && !needsAuth && !slices.ContainsFunc(replayHeaders, has) {
+// withURLCredentials turns the URL's user and password into Basic authentication, unless the header authorises.
+func (r Request) withURLCredentials() Request {
+	user := r.URL.User
+	if user == nil || r.Header["Authorization"] != nil {
 		return r
 	}
+	token := basicToken(user)
+	password, _ := user.Password()
+	return r.authorized("Basic "+token, token, cmp.Or(password, user.Username()))
+}
+
+// authorized returns a copy with the Authorization header, whose secrets are masked in the answer.
+func (r Request) authorized(authorization string, secrets ...string) Request {
 	header := make(http.Header, len(r.Header)+1)
 	maps.Copy(header, r.Header)
-	for _, name := range replayHeaders {
-		if has(name) { // The transport looks only for the canonical spelling.
-			header[strings.ToLower(name)] = header[name]
-			delete(header, name)
-		}
-	}
-	if needsAuth {
-		token := basicToken(r.URL.User)
-		password, _ := r.URL.User.Password()
-		header.Set("Authorization", "Basic "+token)
-		r.Conceal = append(slices.Clip(r.Conceal), token, cmp.Or(password, r.URL.User.Username()))
-	}
-	r.Header = header
+	header.Set("Authorization", authorization)
+	r.Header, r.Conceal = header, slices.Concat(secrets, r.Conceal)
 	return r
 }
 

@@ -119,10 +119,18 @@ func readBody(response *http.Response) []byte {
 	return body
 }
 
+// conceal masks the values, and in a text that was cut short also the start of one at its end.
 func conceal(text []byte, values []string) []byte {
+	wasCut := len(text) == maxKeptBytes
 	for _, value := range values {
 		if len(value) >= minConcealed && bytes.Contains(text, []byte(value)) {
 			text = bytes.ReplaceAll(text, []byte(value), []byte(mask))
+		}
+		for n := len(value) - 1; wasCut && n >= minConcealed; n-- {
+			if bytes.HasSuffix(text, []byte(value[:n])) {
+				text = append(text[:len(text)-n], mask...)
+				break
+			}
 		}
 	}
 	return text

@@ -38,7 +38,8 @@ type Config struct {
 
 // Request is one POST. Send changes none of it, but may still read it after it has returned.
 type Request struct {
-	URL    *url.URL // its user and password become Basic authentication, unless Header authorises
+	URL *url.URL // its user and password become Basic authentication, unless Header authorises
+	// Header is required. With an Idempotency-Key, net/http would silently repeat a processed request.
 	Header http.Header
 	Body   []byte
 	// Conceal lists values, such as those of custom headers, to mask if the answer repeats them.
@@ -114,7 +115,7 @@ func (s *Sender) Send(ctx context.Context, request Request) Result {
 	limit := time.AfterFunc(s.timeout, cancel) // One timer bounds first the head, then the body.
 	defer limit.Stop()
 
-	request = request.prepared()
+	request = request.withURLCredentials()
 	response, err := s.roundTrip(attempt, request)
 	elapsed := time.Since(start)
 	if err != nil {

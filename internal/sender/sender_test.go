@@ -114,6 +114,17 @@ func TestAnswersAreMaskedAndCapped(t *testing.T) {
 	assert.Equal(t, strings.Repeat("9", 32), result.RetryAfter)
 }
 
+func TestASecretAtTheCutIsMasked(t *testing.T) {
+	t.Parallel()
+	const secret, start = "hidden-tenant-token", "HTTP/1.1 200 OK\r\nX-Echo: "
+	head := start + strings.Repeat("x", 4096-len(start)-15) + secret
+	r := request(t, serveRaw(t, say(head+"\r\n\r\n"+strings.Repeat("x", 4096-15)+secret)))
+	r.Conceal = []string{secret}
+	result := newSender(t, sender.Config{}).Send(t.Context(), r)
+	assert.Regexp(t, `x\*\*\*$`, string(result.Head))
+	assert.Regexp(t, `x\*\*\*$`, string(result.Body))
+}
+
 func TestNoBodyUndoesA2xx(t *testing.T) {
 	t.Parallel()
 	var zipped bytes.Buffer

@@ -77,8 +77,11 @@ func (c *client) sendWithToken(ctx context.Context, request Request) Result {
 
 // get returns a token, or an error in Kurier's own words.
 func (s *tokenSource) get(ctx context.Context) (*token, error) {
+	if known := s.valid(); known != nil {
+		return known, nil
+	}
 	call := s.calls.DoChan("", func() (any, error) {
-		if known := s.current.Load(); known != nil && known.Valid() {
+		if known := s.valid(); known != nil { // Another call has just ended.
 			return known, nil
 		}
 		return s.fetch(context.WithoutCancel(ctx))
@@ -90,6 +93,13 @@ func (s *tokenSource) get(ctx context.Context) (*token, error) {
 	case <-ctx.Done():
 		return nil, errors.New("the token server did not answer before the attempt's deadline")
 	}
+}
+
+func (s *tokenSource) valid() *token {
+	if known := s.current.Load(); known != nil && known.Valid() {
+		return known
+	}
+	return nil
 }
 
 func (s *tokenSource) fetch(ctx context.Context) (*token, error) {

@@ -11,8 +11,8 @@ import (
 	"github.com/kurier/kurier/internal/problem"
 )
 
-// MaxURLLength bounds an endpoint's URL, as typed and as stored.
-const MaxURLLength = 2048
+// maxURLLength bounds an endpoint's URL, as typed and as stored.
+const maxURLLength = 2048
 
 // CheckURL cleans an endpoint's URL for saving, and refuses one that could never be sent to.
 // It looks up no name, since the answer may change: each connection is judged again when it is
@@ -38,8 +38,8 @@ func (g *Guard) CheckURL(raw string) (*url.URL, error) {
 		authority += ":" + strconv.FormatUint(port, 10)
 	}
 	u.Host, u.RawQuery = authority, escapeQuery(u.RawQuery)
-	if len(u.String()) > MaxURLLength {
-		return nil, problem.Field("url", "sender.url_too_long", "Max", MaxURLLength)
+	if len(u.String()) > maxURLLength {
+		return nil, problem.Field("url", "sender.url_too_long", "Max", maxURLLength)
 	}
 	if err := g.checkHost(host, u.Scheme == "https"); err != nil {
 		return nil, err
@@ -48,7 +48,7 @@ func (g *Guard) CheckURL(raw string) (*url.URL, error) {
 }
 
 func parseURL(raw string) (*url.URL, error) {
-	raw, err := problem.CleanLine("url", raw, MaxURLLength)
+	raw, err := problem.CleanLine("url", raw, maxURLLength)
 	if err != nil {
 		return nil, err
 	}

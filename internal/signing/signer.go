@@ -19,7 +19,8 @@ const maxBrandLength = 40
 var fixedHeaders = []string{"Content-Type", "X-Kyc-Event-Id", "Webhook-Id", "Webhook-Timestamp", "Webhook-Signature"}
 
 // transportHeaders govern how a request travels or how its body is read. An idempotency key is
-// among them because a fixed one would make a receiver drop every event but the first.
+// among them because a fixed one would make a receiver drop every event but the first, and would
+// let net/http repeat a request unasked.
 var transportHeaders = []string{
 	"Accept-Encoding", "Connection", "Content-Encoding", "Content-Length", "Expect", "Host",
 	"Http2-Settings", "Idempotency-Key", "Keep-Alive", "Proxy-Authorization", "Proxy-Connection",
