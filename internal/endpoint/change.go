@@ -2,6 +2,7 @@ package endpoint
 
 import (
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ const (
 	maxDescription = 500
 	maxEventTypes  = 100
 	maxHeaders     = 20
+	maxHeaderName  = 128
 	maxHeaderBytes = 4096
 )
 
@@ -93,7 +95,8 @@ func (s *Store) setURL(e *Endpoint, raw string) error {
 		}
 		u.User = e.url.User
 	}
-	e.url, e.confidential.URL, e.Address = u, u.String(), AddressOf(*u)
+	address := url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}
+	e.url, e.confidential.URL, e.Address = u, u.String(), address.String()
 	return nil
 }
 
@@ -133,7 +136,7 @@ func (s *Store) cleanHeaders(given, stored []Header) ([]Header, error) {
 			value = stored[at].Value
 		}
 		switch {
-		case !httpguts.ValidHeaderFieldName(name) || len(name) > 128:
+		case !httpguts.ValidHeaderFieldName(name) || len(name) > maxHeaderName:
 			return nil, problem.Field("headers", "endpoint.bad_header_name")
 		case s.signer.Reserved(name):
 			return nil, problem.Field("headers", "endpoint.reserved_header", "Name", name)

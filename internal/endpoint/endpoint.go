@@ -113,7 +113,9 @@ func (e *Endpoint) URL() string {
 	if e.url.User == nil {
 		return e.confidential.URL
 	}
-	return maskCredentials(*e.url)
+	masked := *e.url
+	masked.User = url.User(Mask) // The user name too, which is often a token.
+	return masked.String()
 }
 
 // Secret returns the current signing secret.
@@ -143,16 +145,4 @@ func Matches(pattern, eventType string) bool {
 		eventType = eventType[:len(prefix)]
 	}
 	return strings.EqualFold(prefix, eventType)
-}
-
-// AddressOf cuts a URL down to what viewers may see.
-func AddressOf(u url.URL) string {
-	u.User, u.RawQuery, u.ForceQuery = nil, "", false
-	return u.String()
-}
-
-// maskCredentials masks the user name too, which is often a token.
-func maskCredentials(u url.URL) string {
-	u.User = url.User(Mask)
-	return u.String()
 }

@@ -46,14 +46,6 @@ func (e *Endpoint) setPaused(paused bool, now time.Time) {
 	}
 }
 
-// Chore is an endpoint with background work that is due.
-type Chore struct {
-	Ref
-	PauseOver     bool `db:"pause_over"`
-	DroppingOrder bool `db:"dropping_order"`
-	CatchingUp    bool `db:"catching_up"`
-}
-
 // catchUpAfterResume lets held deliveries that had failed go out too, and not wait for their planned time.
 func catchUpAfterResume(ctx context.Context, tx *sqlx.Tx, ref Ref) error {
 	_, err := tx.ExecContext(ctx, `
@@ -64,19 +56,25 @@ func catchUpAfterResume(ctx context.Context, tx *sqlx.Tx, ref Ref) error {
 	return nil
 }
 
-// Chores returns the background work of all endpoints. Catching up goes on after a resume, and
-// otherwise only for those that have accepted a webhook since the given time.
-func (s *Store) Chores(ctx context.Context, answeredSince time.Time) (chores []Chore, _ error) {
-	err := s.db.SelectContext(ctx, &chores, `
-		SELECT * FROM (
-			SELECT org_id, id AS endpoint_id, coalesce(paused_until <= $1, false) AS pause_over, dropping_order,
-				coalesce(paused_at IS NULL AND (answered_at = resumed_at OR (catch_up AND answered_at > $2)), false) AS catching_up
-			FROM kurier.endpoints WHERE deleted_at IS NULL AND (paused_until IS NOT NULL OR dropping_order OR answered_at IS NOT NULL)
-		) chore WHERE pause_over OR dropping_order OR catching_up`, s.db.Now(), answeredSince)
-	if err != nil {
-		return nil, fmt.Errorf("look for the endpoints' chores: %w", err)
-	}
-	return chores, nil
+// PauseFailing pauses an endpoint on Kurier's own account, if due says so. It asks, and then calls
+// tell, inside the transaction, so that an endpoint is never paused without its owners being told.
+func (s *Store) PauseFailing(ctx context.Context, ref Ref,
+	due func(*sqlx.Tx, *Endpoint) (bool, error), tell func(*sqlx.Tx, *Endpoint) error,
+) error {
+	return s.revise(ctx, ref.Org, func(tx *sqlx.Tx) error {
+		e, err := s.GetIn(ctx, tx, ref)
+		if err != nil || e.Paused() {
+			return err
+		}
+		if pause, err := due(tx, e); err != nil || !pause {
+			return err
+		}
+		e.PausedAt, e.PausedByKurier = new(s.db.Now()), true
+		if err := s.save(ctx, tx, account.System, "endpoint.paused", e); err != nil {
+			return err
+		}
+		return tell(tx, e)
+	})
 }
 
 // EndPause resumes an endpoint whose pause has run out, unless another process has just done so.

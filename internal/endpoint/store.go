@@ -3,7 +3,6 @@ package endpoint
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -55,17 +54,12 @@ func (s *Store) Create(ctx context.Context, by account.Actor, org string, change
 	if change.URL == nil {
 		return nil, problem.Field("url", "problem.required")
 	}
-	now := s.db.Now()
-	e := &Endpoint{Org: org, ID: ID(s.db.NewID()), EventTypes: []string{}}
-	e.confidential.Secret = signing.NewSecret()
-	if strings.TrimSpace(change.Secret) != "" {
-		imported, err := signing.ParseSecret(change.Secret)
-		if err != nil {
-			return nil, err
-		}
-		e.confidential.Secret = imported
+	first, err := importOrMakeSecret(change.Secret)
+	if err != nil {
+		return nil, err
 	}
-	if err := s.apply(e, change, now); err != nil {
+	e := &Endpoint{Org: org, ID: ID(s.db.NewID()), EventTypes: []string{}, confidential: confidential{Secret: first}}
+	if err := s.apply(e, change, s.db.Now()); err != nil {
 		return nil, err
 	}
 	return e, s.revise(ctx, org, func(tx *sqlx.Tx) error {
@@ -97,49 +91,6 @@ func (s *Store) Update(ctx context.Context, by account.Actor, ref Ref, change Ch
 	})
 }
 
-// RotateSecret gives the endpoint a new secret. Unless it is revoked, the one before signs too
-// for [RotationOverlap].
-func (s *Store) RotateSecret(ctx context.Context, by account.Actor, ref Ref, revokeOld bool) (*Endpoint, error) {
-	return s.RotateSecretTo(ctx, by, ref, "", revokeOld)
-}
-
-// RotateSecretTo is [Store.RotateSecret] with a secret that the receiver already has, unless that is blank.
-func (s *Store) RotateSecretTo(ctx context.Context, by account.Actor, ref Ref, imported string, revokeOld bool) (*Endpoint, error) {
-	return s.edit(ctx, by, ref, func(e *Endpoint, now time.Time) (_ string, err error) {
-		next := signing.NewSecret()
-		if strings.TrimSpace(imported) != "" {
-			if next, err = signing.ParseSecret(imported); err != nil {
-				return "", err
-			}
-		}
-		if next != e.confidential.Secret { // The same import twice must not push out the old secret.
-			e.confidential.OldSecret, e.OldSecretUntil = e.confidential.Secret, new(now.Add(RotationOverlap))
-			e.confidential.Secret = next
-		}
-		if revokeOld {
-			e.confidential.OldSecret, e.OldSecretUntil = "", nil
-		}
-		return "endpoint.secret_rotated", nil
-	})
-}
-
-// RevokeOldSecret ends a rotation's overlap at once.
-func (s *Store) RevokeOldSecret(ctx context.Context, by account.Actor, ref Ref) (*Endpoint, error) {
-	return s.edit(ctx, by, ref, func(e *Endpoint, _ time.Time) (string, error) {
-		e.confidential.OldSecret, e.OldSecretUntil = "", nil
-		return "endpoint.old_secret_revoked", nil
-	})
-}
-
-// RevealSecret returns the endpoint's secret, and notes in the audit log who saw it.
-func (s *Store) RevealSecret(ctx context.Context, by account.Actor, ref Ref) (signing.Secret, error) {
-	e, err := s.Get(ctx, ref)
-	if err != nil {
-		return "", err
-	}
-	return e.Secret(), s.db.Tx(ctx, func(tx *sqlx.Tx) error { return s.audit(ctx, tx, by, "endpoint.secret_revealed", e) })
-}
-
 // Delete removes the endpoint and its secrets. Its address stays for the log, where its
 // unfinished deliveries are cancelled from now on.
 func (s *Store) Delete(ctx context.Context, by account.Actor, ref Ref) error {
@@ -154,27 +105,6 @@ func (s *Store) Delete(ctx context.Context, by account.Actor, ref Ref) error {
 			return fmt.Errorf("delete endpoint: %w", err)
 		}
 		return s.audit(ctx, tx, by, "endpoint.deleted", e)
-	})
-}
-
-// PauseFailing pauses an endpoint on Kurier's own account, if due says so. It asks, and then calls
-// tell, inside the transaction, so that an endpoint is never paused without its owners being told.
-func (s *Store) PauseFailing(ctx context.Context, ref Ref,
-	due func(*sqlx.Tx, *Endpoint) (bool, error), tell func(*sqlx.Tx, *Endpoint) error,
-) error {
-	return s.revise(ctx, ref.Org, func(tx *sqlx.Tx) error {
-		e, err := s.GetIn(ctx, tx, ref)
-		if err != nil || e.Paused() {
-			return err
-		}
-		if pause, err := due(tx, e); err != nil || !pause {
-			return err
-		}
-		e.PausedAt, e.PausedByKurier = new(s.db.Now()), true
-		if err := s.save(ctx, tx, account.System, "endpoint.paused", e); err != nil {
-			return err
-		}
-		return tell(tx, e)
 	})
 }
 
