@@ -65,7 +65,7 @@ type Filter struct {
 }
 
 // Word processors curl the quotes of what is pasted from them.
-var typography = strings.NewReplacer("\r\n", "\n", "\u00a0", " ", "“", `"`, "”", `"`, "„", `"`)
+var typography = strings.NewReplacer("\u00a0", " ", "“", `"`, "”", `"`, "„", `"`)
 
 // Clean returns an expression as it is stored, or a problem that says where it is wrong.
 func Clean(source string) (string, error) {

@@ -149,9 +149,7 @@ func (in *Inbox) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err := in.store(ctx, event); err != nil {
 		in.config.Logger.ErrorContext(ctx, "store webhook", "org", event.OrgID, "event", event.ID, "error", err)
 		http.Error(w, "the event could not be stored", http.StatusServiceUnavailable)
-		return
 	}
-	in.wake()
 }
 
 // Add stores an event that you fetched yourself, such as a row of Kurier's catch-up feed of events.
@@ -165,7 +163,6 @@ func (in *Inbox) Add(ctx context.Context, body []byte) error {
 	if err := in.store(ctx, event); err != nil {
 		return fmt.Errorf("store an event: %w", err)
 	}
-	in.wake()
 	return nil
 }
 
@@ -179,6 +176,9 @@ func (in *Inbox) store(ctx context.Context, event Event) error {
 		)
 		INSERT INTO {events} (org_id, event_id, body) VALUES ($1, $2, $3)
 		ON CONFLICT (org_id, event_id) DO NOTHING`), event.OrgID, event.ID, event.Body)
+	if err == nil {
+		in.wake()
+	}
 	return err
 }
 
