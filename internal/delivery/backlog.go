@@ -94,11 +94,11 @@ type QueueSize struct {
 // more there are, the sooner each count stops; give it a page of at most 50.
 func (s *Store) CountQueues(ctx context.Context, groups ...[]Queue) ([]QueueSize, error) {
 	const step = 1000
-	members, busy := postgres.NewArrays(4), 0
+	members, busy, now := postgres.NewArrays(4), 0, s.db.Now()
 	for i, group := range groups {
 		busy += min(len(group), 1)
 		for _, q := range group {
-			members.Int(int64(i)).Text(q.Org).Int(int64(q.Endpoint)).Bool(q.Paused)
+			members.Int(int64(i)).Text(q.Org).Int(int64(q.Endpoint)).Bool(!q.Paused && !q.FirstDue.After(now))
 		}
 	}
 	sizes := make([]QueueSize, len(groups))
@@ -116,9 +116,9 @@ func (s *Store) CountQueues(ctx context.Context, groups ...[]Queue) ([]QueueSize
 		// Naming the lanes lets the scan of each end at its first row that is not due.
 		return tx.SelectContext(ctx, &counts, `
 			WITH member AS MATERIALIZED (
-				SELECT * FROM unnest($1::bigint[], $2::text[], $3::bigint[], $4::boolean[]) m (place, org_id, endpoint_id, paused))
-			SELECT place, `+count("", "")+` AS waiting, `+count("AND NOT m.paused", "AND lane IN ($6, $7) AND due <= $8")+` AS due
-			FROM (SELECT DISTINCT place FROM member) g`, members.Args(limit+1, FreshLane, BacklogLane, s.db.Now())...)
+				SELECT * FROM unnest($1::bigint[], $2::text[], $3::bigint[], $4::boolean[]) m (place, org_id, endpoint_id, has_due))
+			SELECT place, `+count("", "")+` AS waiting, `+count("AND m.has_due", "AND lane IN ($6, $7) AND due <= $8")+` AS due
+			FROM (SELECT DISTINCT place FROM member) g`, members.Args(limit+1, FreshLane, BacklogLane, now)...)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("count the backlog: %w", err)

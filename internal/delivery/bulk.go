@@ -1,9 +1,12 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -195,10 +198,11 @@ func (t bulkTally) add(org string, id BulkID, delivered bool) {
 }
 
 func (t bulkTally) store(ctx context.Context, tx *sqlx.Tx) error {
-	for bulk, counts := range t {
+	// All processes lock the rows in one order, so that they cannot deadlock.
+	for _, bulk := range slices.SortedFunc(maps.Keys(t), func(a, b Bulk) int { return cmp.Compare(a.ID, b.ID) }) {
 		_, err := tx.ExecContext(ctx, `
 			UPDATE kurier.bulk_retries SET delivered = delivered + $3, failed = failed + $4 WHERE (org_id, id) = ($1, $2)`,
-			bulk.Org, bulk.ID, counts.delivered, counts.failed)
+			bulk.Org, bulk.ID, t[bulk].delivered, t[bulk].failed)
 		if err != nil {
 			return fmt.Errorf("count the progress of %s: %w", bulk.ID, err)
 		}

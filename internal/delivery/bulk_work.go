@@ -103,10 +103,7 @@ func (s *Store) queueChunk(ctx context.Context, tx *sqlx.Tx, job bulkJob) ([]Bac
 // Those of a deleted endpoint are cancelled, which is final.
 func (s *Store) undoChunk(ctx context.Context, tx *sqlx.Tx, job bulkJob) ([]Backlog, error) {
 	sameDelivery := byKey("d", "u")
-	var undone []struct {
-		Key
-		OrderKey string `db:"order_key"`
-	}
+	var undone []endedTurn
 	now := s.db.Now()
 	err := tx.SelectContext(ctx, &undone, `
 		WITH waiting AS MATERIALIZED (
@@ -133,15 +130,11 @@ func (s *Store) undoChunk(ctx context.Context, tx *sqlx.Tx, job bulkJob) ([]Back
 	if err != nil {
 		return nil, fmt.Errorf("undo %s: %w", job.ID, err)
 	}
-	ended := newTurns()
-	for _, row := range undone {
-		ended.end(row.Key, row.OrderKey)
-	}
 	_, err = tx.ExecContext(ctx, `
 		UPDATE kurier.bulk_retries SET worked_at = $3, state = CASE WHEN $4 THEN 'cancelled' ELSE state END
 		WHERE (org_id, id) = ($1, $2)`, job.Org, job.ID, now, len(undone) < chunkSize)
 	if err != nil {
 		return nil, fmt.Errorf("store the progress of %s: %w", job.ID, err)
 	}
-	return ended.wakeNext(ctx, tx, now)
+	return turnsOf(undone).wakeNext(ctx, tx, now)
 }

@@ -25,10 +25,7 @@ type Erasure struct {
 // stored answers, which may echo a payload. Each statement waits for results that are being
 // recorded, so that the next one sees them; see [withoutLateAnswers] for those that come later.
 func (s *Store) Erase(ctx context.Context, tx *sqlx.Tx, org string, eventSeqs pq.Int64Array) (Erasure, error) {
-	var unqueued []struct {
-		Key
-		OrderKey string `db:"order_key"`
-	}
+	var unqueued []endedTurn
 	err := tx.SelectContext(ctx, &unqueued, `DELETE FROM kurier.queue USING `+OfEvents+`
 		RETURNING org_id, event_seq, endpoint_id, coalesce(order_key, '') AS order_key`, org, eventSeqs)
 	if err != nil {
@@ -43,11 +40,7 @@ func (s *Store) Erase(ctx context.Context, tx *sqlx.Tx, org string, eventSeqs pq
 			return Erasure{}, fmt.Errorf("erase answers: %w", err)
 		}
 	}
-	ended := newTurns()
-	for _, row := range unqueued {
-		ended.end(row.Key, row.OrderKey)
-	}
-	due, err := ended.wakeNext(ctx, tx, s.db.Now())
+	due, err := turnsOf(unqueued).wakeNext(ctx, tx, s.db.Now())
 	return Erasure{Cancelled: len(unqueued), Due: due}, err
 }
 

@@ -21,7 +21,7 @@ func (s *Store) List(ctx context.Context, org string, filter Filter, page Page) 
 			d.last_status_code AS status_code, d.last_fault AS fault, d.last_error AS error, d.last_location AS location,
 			d.last_attempt_at, d.delivered_at,
 			CASE WHEN p.paused_at IS NULL AND p.deleted_at IS NULL THEN d.next_attempt_at END AS next_attempt_at,
-			coalesce(q.token IS NOT NULL AND q.due > ` + search.arg(s.db.Now()) + `, false) AS sending,
+			coalesce(q.token IS NOT NULL AND q.due > ` + search.params.Add(s.db.Now()) + `, false) AS sending,
 			coalesce((SELECT (SELECT id FROM kurier.events WHERE org_id = $1 AND seq = earlier.event_seq)
 				FROM kurier.queue earlier WHERE q.token IS NULL AND ` + earlierInOrder + `
 				ORDER BY earlier.event_seq LIMIT 1), '') AS waits_for,
@@ -35,7 +35,7 @@ func (s *Store) List(ctx context.Context, org string, filter Filter, page Page) 
 		JOIN kurier.endpoints p ON (p.org_id, p.id) = ($1, d.endpoint_id)
 		LEFT JOIN LATERAL (SELECT * FROM kurier.queue
 			WHERE (org_id, event_seq, endpoint_id) = ($1, d.event_seq, d.endpoint_id) OFFSET 0) q ON true` + search.orderBy("page")
-	err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) error { return tx.SelectContext(ctx, &rows, query, search.args...) })
+	err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) error { return tx.SelectContext(ctx, &rows, query, search.params...) })
 	if err != nil {
 		return nil, false, fmt.Errorf("list deliveries: %w", err)
 	}
@@ -66,17 +66,24 @@ func (s *Store) Get(ctx context.Context, key Key) (*Delivery, error) {
 // its own. A count stops at one above [MaxCount].
 func (s *Store) Counts(ctx context.Context, org string, filter Filter, statuses ...Status) (map[Status]int, error) {
 	counts := make(map[Status]int, len(statuses))
-	err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) error {
+	err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) (err error) {
 		for _, status := range statuses {
 			filter.Statuses = []Status{status}
-			search, count := newSearch(org, filter, Page{Limit: MaxCount + 1}), 0
-			query := search.count()
-			if err := tx.GetContext(ctx, &count, query, search.args...); err != nil {
-				return fmt.Errorf("count %s deliveries: %w", status, err)
+			if counts[status], err = countMatches(ctx, tx, org, filter); err != nil {
+				return err
 			}
-			counts[status] = count
 		}
 		return nil
 	})
 	return counts, err
+}
+
+// countMatches stops at one above [MaxCount].
+func countMatches(ctx context.Context, tx *sqlx.Tx, org string, filter Filter) (count int, _ error) {
+	search := newSearch(org, filter, Page{Limit: MaxCount + 1})
+	query := `SELECT count(*) FROM (` + search.ids() + search.limit() + `) matching`
+	if err := tx.GetContext(ctx, &count, query, search.params...); err != nil {
+		return 0, fmt.Errorf("count deliveries: %w", err)
+	}
+	return count, nil
 }

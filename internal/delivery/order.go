@@ -68,6 +68,20 @@ func (t turns) end(key Key, orderKey string) {
 	}
 }
 
+// endedTurn is a row that a statement has taken out of its order. One that was in none has no key.
+type endedTurn struct {
+	Key
+	OrderKey string `db:"order_key"`
+}
+
+func turnsOf(rows []endedTurn) turns {
+	ended := newTurns()
+	for _, row := range rows {
+		ended.end(row.Key, row.OrderKey)
+	}
+	return ended
+}
+
 // wakeNext makes the row after each ended turn due, if it is parked.
 func (t turns) wakeNext(ctx context.Context, tx *sqlx.Tx, now time.Time) (woken []Backlog, _ error) {
 	if t.Rows() == 0 {

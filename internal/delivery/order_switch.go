@@ -60,10 +60,7 @@ func adoptIntoOrder(ctx context.Context, tx *sqlx.Tx, wants []Want, leases []Lea
 func (s *Store) DropOrder(ctx context.Context, ref endpoint.Ref) (more bool, _ error) {
 	var due []Backlog
 	err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) error {
-		var freed []struct {
-			Key
-			OrderKey string `db:"order_key"`
-		}
+		var freed []endedTurn
 		now := s.db.Now()
 		err := tx.SelectContext(ctx, &freed, `
 			WITH keyed AS MATERIALIZED (
@@ -82,11 +79,7 @@ func (s *Store) DropOrder(ctx context.Context, ref endpoint.Ref) (more bool, _ e
 				ref.Org, ref.Endpoint, now.Add(-changeReachesAll))
 			return err
 		}
-		ended := newTurns()
-		for _, row := range freed {
-			ended.end(row.Key, row.OrderKey)
-		}
-		due, err = ended.wakeNext(ctx, tx, now)
+		due, err = turnsOf(freed).wakeNext(ctx, tx, now)
 		due = append(due, Backlog{Ref: ref, Lane: FreshLane, Due: now}, Backlog{Ref: ref, Lane: BacklogLane, Due: now})
 		return err
 	})

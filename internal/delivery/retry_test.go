@@ -18,6 +18,7 @@ import (
 	"github.com/kurier/kurier/internal/delivery"
 	"github.com/kurier/kurier/internal/endpoint"
 	"github.com/kurier/kurier/internal/event"
+	"github.com/kurier/kurier/internal/problem"
 )
 
 var admin = account.Actor{Kind: account.ByUser, Name: "admin@acme.example"}
@@ -230,6 +231,11 @@ func TestRecoverSendsWhatWasNeverSent(t *testing.T) {
 	s.Await(t, "acme", s.SetStatus(t, "acme", "req_reversed", "rejected"), delivery.Delivered, 1)
 
 	selection := delivery.Selection{Filter: delivery.Filter{Endpoints: []endpoint.ID{to.ID}, From: since}, IncludeNeverSent: true}
+	byType := selection
+	byType.Filter.Types = []string{"kyc.request.rejected"}
+	_, err := s.Deliveries.Preview(t.Context(), "acme", byType, delivery.MaxCount)
+	require.True(t, problem.Is(err, problem.Invalid), "a filter that would be ignored is refused: %v", err)
+
 	preview, err := s.Deliveries.Preview(t.Context(), "acme", selection, delivery.MaxCount)
 	require.NoError(t, err)
 	assert.Equal(t, delivery.Preview{Count: 2, NeverSent: 1, Superseded: 1}, preview)

@@ -9,6 +9,7 @@ import (
 	"github.com/lib/pq"
 
 	"github.com/kurier/kurier/internal/ident"
+	"github.com/kurier/kurier/internal/postgres"
 )
 
 // Page is a part of the log, which is sorted by ID.
@@ -23,17 +24,11 @@ type Page struct {
 type search struct {
 	filter Filter
 	page   Page
-	args   []any // the organisation is $1
+	params postgres.Params // the organisation is $1
 }
 
 func newSearch(org string, filter Filter, page Page) *search {
-	return &search{filter: filter, page: page, args: []any{org}}
-}
-
-// arg adds a parameter and returns its placeholder.
-func (s *search) arg(value any) string {
-	s.args = append(s.args, value)
-	return "$" + strconv.Itoa(len(s.args))
+	return &search{filter: filter, page: page, params: postgres.Params{org}}
 }
 
 func (s *search) direction() string {
@@ -51,9 +46,6 @@ func (s *search) limit() string { return " LIMIT " + strconv.Itoa(s.page.Limit) 
 
 // pageOfIDs returns the query for one page.
 func (s *search) pageOfIDs() string { return s.ids() + s.orderBy("d") + s.limit() }
-
-// count returns the query for how many match, up to the page's limit.
-func (s *search) count() string { return `SELECT count(*) FROM (` + s.ids() + s.limit() + `) matching` }
 
 func (s *search) ids() string {
 	f := s.filter
@@ -97,11 +89,11 @@ func (s *search) named(ids []ID, eventIDs, requestIDs []string) string {
 	var parts []string
 	if len(ids) > 0 {
 		seqs, endpoints := splitIDs(ids)
-		parts = append(parts, `SELECT * FROM unnest(`+s.arg(seqs)+`::bigint[], `+s.arg(endpoints)+`::bigint[])`)
+		parts = append(parts, `SELECT * FROM unnest(`+s.params.Add(seqs)+`::bigint[], `+s.params.Add(endpoints)+`::bigint[])`)
 	}
 	for column, values := range map[string][]string{"id": eventIDs, "request_id": requestIDs} {
 		if len(values) > 0 {
-			parts = append(parts, `SELECT e.seq, 0 FROM unnest(`+s.arg(pq.StringArray(values))+`::text[]) wanted,
+			parts = append(parts, `SELECT e.seq, 0 FROM unnest(`+s.params.Add(pq.StringArray(values))+`::text[]) wanted,
 				LATERAL (SELECT seq FROM kurier.events WHERE org_id = $1 AND `+column+` = wanted OFFSET 0) e`)
 		}
 	}
@@ -142,17 +134,17 @@ func (s *search) inRange(seq, endpoint string) string {
 		} else {
 			highest = min(highest, after.EventSeq)
 		}
-		pastStart = fmt.Sprintf(" AND (%s <> %s OR %s %s %s)", seq, s.arg(after.EventSeq), endpoint, past, s.arg(after.Endpoint))
+		pastStart = fmt.Sprintf(" AND (%s <> %s OR %s %s %s)", seq, s.params.Add(after.EventSeq), endpoint, past, s.params.Add(after.Endpoint))
 	}
-	return fmt.Sprintf(" AND %s BETWEEN %s AND %s%s", seq, s.arg(lowest), s.arg(highest), pastStart)
+	return fmt.Sprintf(" AND %s BETWEEN %s AND %s%s", seq, s.params.Add(lowest), s.params.Add(highest), pastStart)
 }
 
 func (s *search) hasStatusAndEndpoint() (conditions string) {
 	if len(s.filter.Statuses) > 0 {
-		conditions += ` AND ` + shownStatus + ` = ANY(` + s.arg(pq.StringArray(texts(s.filter.Statuses))) + `)`
+		conditions += ` AND ` + shownStatus + ` = ANY(` + s.params.Add(pq.StringArray(texts(s.filter.Statuses))) + `)`
 	}
 	if len(s.filter.Endpoints) > 0 {
-		conditions += ` AND p.id = ANY(` + s.arg(pq.Array(s.filter.Endpoints)) + `)`
+		conditions += ` AND p.id = ANY(` + s.params.Add(pq.Array(s.filter.Endpoints)) + `)`
 	}
 	return conditions
 }
@@ -165,10 +157,10 @@ func (s *search) hasTypeAndClass(table string) (conditions string) {
 		for i, pattern := range s.filter.Types {
 			patterns[i] = patternToLike.Replace(pattern)
 		}
-		conditions += ` AND ` + table + `.type ILIKE ANY(` + s.arg(patterns) + `)`
+		conditions += ` AND ` + table + `.type ILIKE ANY(` + s.params.Add(patterns) + `)`
 	}
 	if len(s.filter.Classes) > 0 {
-		conditions += ` AND ` + table + `.class = ANY(` + s.arg(pq.StringArray(texts(s.filter.Classes))) + `)`
+		conditions += ` AND ` + table + `.class = ANY(` + s.params.Add(pq.StringArray(texts(s.filter.Classes))) + `)`
 	}
 	return conditions
 }

@@ -42,7 +42,7 @@ func (s *Store) Preview(ctx context.Context, org string, selection Selection, li
 	if err := selection.prepare(s.db.Now()); err != nil {
 		return p, err
 	}
-	for after := (ID{}); !p.More; p.More = p.Count+p.Superseded > limit {
+	for after := (ID{}); !p.More; {
 		var next chunk
 		if err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) (err error) {
 			next, err = s.nextChunk(ctx, tx, org, selection, after, readCandidates)
@@ -51,19 +51,46 @@ func (s *Store) Preview(ctx context.Context, org string, selection Selection, li
 			return p, err
 		}
 		p.Count, p.Superseded, p.NeverSent = p.Count+len(next.chosen), p.Superseded+next.superseded, p.NeverSent+next.neverSent
-		if after = next.last; next.final {
+		if next.final {
 			break
 		}
+		counted := p.Count
+		if !selection.IncludeSuperseded {
+			counted += p.Superseded
+		}
+		after, p.More = next.last, counted > limit
 	}
 	return p, nil
+}
+
+// MatchesMany reports whether more than [MaxCount] deliveries match the selection, superseded or
+// not. It reads only an index, where [Store.Preview] makes several lookups for each delivery.
+func (s *Store) MatchesMany(ctx context.Context, org string, selection Selection) (bool, error) {
+	if err := selection.prepare(s.db.Now()); err != nil {
+		return false, err
+	}
+	filter, count := selection.narrowed(), 0
+	if len(filter.Statuses) == 0 {
+		return false, nil
+	}
+	err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) (err error) {
+		count, err = countMatches(ctx, tx, org, filter)
+		return err
+	})
+	return count > MaxCount, err
 }
 
 func (sel *Selection) prepare(now time.Time) error {
 	if sel.AsOf.IsZero() || sel.AsOf.After(now) {
 		sel.AsOf = now
 	}
-	if sel.IncludeNeverSent && len(sel.Filter.Endpoints) != 1 {
-		return problem.Field("endpoint_id", "problem.required")
+	if f := sel.Filter; sel.IncludeNeverSent {
+		if len(f.Endpoints) != 1 {
+			return problem.Field("endpoint_id", "problem.required")
+		}
+		if len(f.Statuses)+len(f.Types)+len(f.Classes)+f.idCount() > 0 {
+			return problem.Field("include_never_sent", "delivery.never_sent_filter")
+		}
 	}
 	return sel.Filter.check()
 }
@@ -122,8 +149,9 @@ func (s *Store) nextChunk(ctx context.Context, tx *sqlx.Tx, org string, sel Sele
 	return next, nil
 }
 
-// query returns the query for the next IDs to look at, or none if nothing can match.
-func (sel *Selection) query(org string, after ID) (string, []any) {
+// narrowed returns the filter up to AsOf, with only the statuses that may be sent. If it is left
+// with none, nothing matches.
+func (sel *Selection) narrowed() Filter {
 	filter := sel.Filter
 	if end := sel.AsOf.Add(time.Microsecond); filter.To.IsZero() || filter.To.After(end) {
 		filter.To = end
@@ -132,17 +160,22 @@ func (sel *Selection) query(org string, after ID) (string, []any) {
 		return (status == Delivered && !sel.IncludeDelivered) ||
 			(len(sel.Filter.Statuses) > 0 && !slices.Contains(sel.Filter.Statuses, status))
 	})
+	return filter
+}
+
+// query returns the query for the next IDs to look at, or none if nothing can match.
+func (sel *Selection) query(org string, after ID) (query string, _ []any) {
+	filter := sel.narrowed()
 	search := newSearch(org, filter, Page{After: after, Limit: chunkSize, OldestFirst: true})
-	var query string
 	switch {
 	case sel.IncludeNeverSent:
-		to := search.arg(filter.Endpoints[0]) + "::bigint"
+		to := search.params.Add(filter.Endpoints[0]) + "::bigint"
 		query = `SELECT seq AS event_seq, ` + to + ` AS endpoint_id FROM kurier.events WHERE org_id = $1` +
 			search.inRange("seq", to) + ` ORDER BY seq` + search.limit()
 	case len(filter.Statuses) > 0:
 		query = search.pageOfIDs()
 	}
-	return query, search.args
+	return query, search.params
 }
 
 // wants judges a candidate as it is now, which may differ from when it was found.
