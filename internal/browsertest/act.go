@@ -68,18 +68,19 @@ func (b *Browser) ClickInRow(rowText, words string) {
 	b.click("tr", rowText, words)
 }
 
+// click tries again after a miss, which the page never sees. The mouse can miss because a live
+// update has moved or replaced the target, or because the page is not yet drawn as it was scrolled.
 func (b *Browser) click(selector, containing, words string) {
 	b.t.Helper()
-	aim := func() [2]float64 {
-		return await[[2]float64](b, fmt.Sprintf("%q to click in %s %s", words, selector, containing), call("aim", selector, containing, words))
+	what := fmt.Sprintf("%q to click in %s %s", words, selector, containing)
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+		point := await[[2]float64](b, what, call("aim", selector, containing, words))
+		b.Do(chromedp.MouseClickXY(point[0], point[1]))
+		if await[bool](b, "the next page", call("landed")) {
+			return
+		}
 	}
-	aim()
-	// Until the page is drawn as it was scrolled, a click can land where the target used to be.
-	b.WaitFor(`(document.drawing = true, requestAnimationFrame(() => requestAnimationFrame(() => { document.drawing = false })))`)
-	b.WaitFor(`!document.drawing`)
-	point := aim()
-	b.Do(chromedp.MouseClickXY(point[0], point[1]))
-	await[bool](b, "the next page", call("arrived"))
+	b.t.Fatalf("kept missing %s on %s", what, b.Location())
 }
 
 // Fill replaces the value of the field with the given label or name. For a select, the value is an

@@ -36,15 +36,18 @@ var chromium = sync.OnceValues(func() (context.Context, error) {
 		options = append(options, chromedp.ExecPath(path))
 	}
 	allocator, stopAllocator := chromedp.NewExecAllocator(context.Background(), options...)
-	ctx, stopBrowser := chromedp.NewContext(allocator)
+	ctx, _ := chromedp.NewContext(allocator) // It ends with the allocator.
 	stop = func() {
-		stopBrowser()
+		// Chromium removes the folder of its socket only if it is asked to close, and not killed.
+		closing, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		_ = chromedp.Cancel(closing) // If it does not close, it is killed.
 		stopAllocator()
 	}
 	return ctx, chromedp.Do(ctx)
 })
 
-// Stop ends Chromium, if a test started it, and removes its profile.
+// Stop ends Chromium, if a test started it, and removes its files.
 func Stop() { stop() }
 
 // Browser is one person's window, with cookies of its own.

@@ -85,6 +85,19 @@ func TestAFaultyPageFailsTheTest(t *testing.T) {
 	}
 }
 
+func TestAClickFindsATargetThatMovesUnderTheMouse(t *testing.T) {
+	t.Parallel()
+	b := browsertest.New(t, serve(t, func() string {
+		return `<p><label><input type="checkbox" id="wanted">Wanted</label></p><p><label><input type="checkbox" id="other">Other</label></p>`
+	}))
+	b.Open("/")
+	b.WaitFor(`addEventListener("pointerdown", () => wanted.closest("p").before(other.closest("p")), {once: true}), true`)
+
+	b.Click("Wanted")
+
+	assert.Equal(t, []bool{true, false}, browsertest.Eval[[]bool](b, "[wanted.checked, other.checked]"))
+}
+
 func TestALiveListKeepsTicksAndOutlastsAnOutage(t *testing.T) {
 	t.Parallel()
 	var rows atomic.Int32

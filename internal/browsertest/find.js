@@ -39,13 +39,29 @@
     navigation.onnavigate = (event) => {
       window.leaving = !event.destination.sameDocument && event.downloadRequest === null;
     };
+    this.guard(target);
     return point;
   },
+  // Until the target is clicked, the mouse does nothing anywhere else.
+  guard(target) {
+    window.aiming?.abort();
+    const aiming = (window.aiming = new AbortController());
+    const screen = (event) => {
+      if (!target.contains(event.target)) {
+        event.preventDefault();
+        event.stopImmediatePropagation();
+      } else if (event.type === "click") {
+        aiming.abort();
+      }
+    };
+    for (const type of ["mousedown", "click"]) addEventListener(type, screen, { capture: true, signal: aiming.signal });
+  },
 
-  async arrived() {
+  // Says whether the click hit, once the page that it leads to is there.
+  async landed() {
     // A form starts its navigation in a task of its own.
     await new Promise((resolve) => setTimeout(resolve, 20));
-    return this.ready() || null;
+    return this.ready() ? (window.aiming?.signal.aborted ?? true) : null;
   },
 
   fill(label, value) {
