@@ -183,7 +183,7 @@ func deliveryFilterForm(form Form, endpoints []*endpoint.Endpoint) templ.Compone
 		}
 		templ_7745c5c3_Err = TextArea(form, Field{
 			Name: "q", Label: t(ctx, "log.filter.search"), Placeholder: t(ctx, "log.filter.search_example"), Wide: true,
-			Attrs: templ.Attributes{"data-submit-on-enter": true, "spellcheck": "false", "autocapitalize": "off", "enterkeyhint": "search"},
+			Verbatim: true, Attrs: templ.Attributes{"data-submit-on-enter": true, "enterkeyhint": "search"},
 		}, 1).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
@@ -382,7 +382,7 @@ func deliveryFilterControls(form Form, endpoints []*endpoint.Endpoint) templ.Com
 		}
 		templ_7745c5c3_Err = Input(form, Field{
 			Name: "type", Label: t(ctx, "log.filter.type"), Placeholder: t(ctx, "log.filter.any"), Autocomplete: "off",
-			Attrs: templ.Attributes{"list": "event-types", "autocapitalize": "off"},
+			Verbatim: true, Attrs: templ.Attributes{"list": "event-types"},
 		}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err

@@ -110,12 +110,8 @@ func deliveryLogPath(ctx context.Context, filter url.Values, statuses []delivery
 }
 
 // here is this view's address, without the rows that one live update was asked to hold.
-func (log DeliveryLog) here(ctx context.Context) string { return hereWith(ctx, "hold", "") }
-
-func (log DeliveryLog) older(ctx context.Context) string {
-	query := maps.Clone(log.Query)
-	query.Set("cursor", log.Next)
-	return paths.WithValues(paths.Deliveries(orgID(ctx)), query)
+func (log DeliveryLog) here(ctx context.Context) string {
+	return hereWith(ctx, frameOf(ctx).URL.Query(), "hold", "")
 }
 
 func (log DeliveryLog) retryAll(ctx context.Context) (href string, button Button) {

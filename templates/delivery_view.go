@@ -1,16 +1,9 @@
 package templates
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
-	"unicode"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/a-h/templ"
 
@@ -20,9 +13,6 @@ import (
 
 // DeliveryViewID is the id of the part of a delivery's page that updates live.
 const DeliveryViewID = "delivery"
-
-// maxFormattedPayload bounds what indenting can make of deeply nested JSON.
-const maxFormattedPayload = 32 << 10
 
 // DeliveryView is a delivery with its history. For viewers it has no payload, and its attempts
 // have no URL, heads or body.
@@ -69,34 +59,4 @@ func (view DeliveryView) interval(ctx context.Context) string {
 	default:
 		return "10s"
 	}
-}
-
-// formattedPayload returns the payload indented, or nothing if it is too large for that.
-func (view DeliveryView) formattedPayload() string {
-	var indented bytes.Buffer
-	if len(view.Payload) > maxFormattedPayload || json.Indent(&indented, view.Payload, "", "  ") != nil {
-		return ""
-	}
-	return legibleBytes(indented.Bytes())
-}
-
-// legibleBytes makes text of any bytes. What is not UTF-8, is invisible, or would reorder the text
-// around it becomes an escape, which inside a JSON string means the same.
-func legibleBytes(raw []byte) string {
-	var text strings.Builder
-	for raw = bytes.ReplaceAll(raw, []byte("\r\n"), []byte("\n")); len(raw) > 0; {
-		r, size := utf8.DecodeRune(raw)
-		switch {
-		case r == utf8.RuneError && size == 1:
-			fmt.Fprintf(&text, `\x%02x`, raw[0])
-		case r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp):
-			for _, unit := range utf16.AppendRune(nil, r) {
-				fmt.Fprintf(&text, `\u%04x`, unit)
-			}
-		default:
-			text.WriteRune(r)
-		}
-		raw = raw[size:]
-	}
-	return text.String()
 }

@@ -3,8 +3,6 @@ package templates
 import (
 	"context"
 
-	"github.com/a-h/templ"
-
 	"github.com/kurier/kurier/internal/account"
 	"github.com/kurier/kurier/internal/delivery"
 	"github.com/kurier/kurier/internal/endpoint"
@@ -21,9 +19,6 @@ const (
 	AfterCorrection After = "correction" // of the URL, the custom headers or the credentials
 	AfterResume     After = "resume"
 )
-
-// endpointName is the address without the usual scheme.
-func endpointName(e *endpoint.Endpoint) string { return bareAddress(e.Address) }
 
 // endpointURL is as much of the URL as the viewer may see.
 func endpointURL(ctx context.Context, e *endpoint.Endpoint) string {
@@ -64,11 +59,6 @@ func endpointLog(e *endpoint.Endpoint, pairs ...string) string {
 
 func undeliveredLog(e *endpoint.Endpoint) string {
 	return endpointLog(e, "status", string(delivery.Failed), "status", string(delivery.Exhausted), "status", string(delivery.Held))
-}
-
-// swapping makes a form replace the element of that id with its answer.
-func swapping(action, id string) templ.Attributes {
-	return templ.Attributes{"hx-post": action, "hx-target": "#" + id, "hx-swap": "outerHTML"}
 }
 
 func (view EndpointView) undeliveredCount(ctx context.Context, count int) string {

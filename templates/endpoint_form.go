@@ -1,9 +1,7 @@
 package templates
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"net/url"
 	"slices"
 	"strings"
@@ -23,9 +21,7 @@ func offeredTypes(ctx context.Context) []offeredType {
 		offered = append(offered, offeredType{name: "kyc.request.*", meaning: t(ctx, "endpoints.form.all_requests")})
 	}
 	for _, known := range operational.CatalogueOf(orgID(ctx)) {
-		var sample bytes.Buffer
-		_ = json.Indent(&sample, known.Sample, "", "  ") // A sample is valid JSON.
-		offered = append(offered, offeredType{name: known.Type, meaning: known.Description(language(ctx)), sample: sample.String()})
+		offered = append(offered, offeredType{name: known.Type, meaning: known.Description(language(ctx)), sample: indentedJSON(known.Sample)})
 	}
 	return offered
 }

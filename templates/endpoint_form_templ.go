@@ -208,7 +208,7 @@ func endpointFields(form Form, stored []endpoint.Header) templ.Component {
 		templ_7745c5c3_Err = Input(form, Field{
 			Name: "url", Label: t(ctx, "endpoints.form.url"), Hint: t(ctx, "endpoints.form.url_hint", "Mask", endpoint.Mask),
 			Placeholder: "https://example.com/webhooks/kyc", Required: true, Autofocus: true, Autocomplete: "off",
-			Attrs: templ.Attributes{"inputmode": "url", "spellcheck": "false", "autocapitalize": "off"},
+			Verbatim: true, Attrs: templ.Attributes{"inputmode": "url"},
 		}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
@@ -376,7 +376,7 @@ func eventTypePicker(form Form) templ.Component {
 		}
 		templ_7745c5c3_Err = Input(typed, Field{
 			Name: "event_types", Label: t(ctx, "endpoints.form.other_types"), Hint: t(ctx, "endpoints.form.other_types_hint"),
-			Autocomplete: "off", Attrs: templ.Attributes{"spellcheck": "false", "autocapitalize": "off"},
+			Autocomplete: "off", Verbatim: true,
 		}).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err

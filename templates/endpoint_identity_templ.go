@@ -116,7 +116,7 @@ func authCard(view OptionsView) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Input(form, Field{Name: "auth.username", Label: t(ctx, "options.auth.username"), Required: true, Autocomplete: "off", Attrs: typedAsIs}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = Input(form, Field{Name: "auth.username", Label: t(ctx, "options.auth.username"), Required: true, Autocomplete: "off", Verbatim: true, Attrs: monospaced}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -146,11 +146,11 @@ func authCard(view OptionsView) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Input(form, Field{Name: "auth.token_url", Label: t(ctx, "options.auth.token_url"), Placeholder: "https://login.example.com/oauth/token", Required: true, Attrs: typedAsIs}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = Input(form, Field{Name: "auth.token_url", Label: t(ctx, "options.auth.token_url"), Placeholder: "https://login.example.com/oauth/token", Required: true, Verbatim: true, Attrs: monospaced}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Input(form, Field{Name: "auth.client_id", Label: t(ctx, "options.auth.client_id"), Required: true, Autocomplete: "off", Attrs: typedAsIs}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = Input(form, Field{Name: "auth.client_id", Label: t(ctx, "options.auth.client_id"), Required: true, Autocomplete: "off", Verbatim: true, Attrs: monospaced}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -158,11 +158,11 @@ func authCard(view OptionsView) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Input(form, Field{Name: "auth.scope", Label: t(ctx, "options.auth.scope"), Attrs: typedAsIs}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = Input(form, Field{Name: "auth.scope", Label: t(ctx, "options.auth.scope"), Verbatim: true, Attrs: monospaced}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Input(form, Field{Name: "auth.audience", Label: t(ctx, "options.auth.audience"), Attrs: typedAsIs}).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = Input(form, Field{Name: "auth.audience", Label: t(ctx, "options.auth.audience"), Verbatim: true, Attrs: monospaced}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -310,11 +310,11 @@ func certificatesCard(view OptionsView) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = TextArea(form, Field{Name: "client_certificate", Label: t(ctx, "options.tls.certificate"), Hint: t(ctx, "options.tls.certificate_hint"), Placeholder: begin, Required: true, Autocomplete: "off", Attrs: typedAsIs}, 4).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = TextArea(form, Field{Name: "client_certificate", Label: t(ctx, "options.tls.certificate"), Hint: t(ctx, "options.tls.certificate_hint"), Placeholder: begin, Required: true, Autocomplete: "off", Verbatim: true, Attrs: monospaced}, 4).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = TextArea(form, Field{Name: "client_key", Label: t(ctx, "options.tls.key"), Hint: t(ctx, "options.tls.key_hint"), Autocomplete: "off", Attrs: typedAsIs}, 4).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = TextArea(form, Field{Name: "client_key", Label: t(ctx, "options.tls.key"), Hint: t(ctx, "options.tls.key_hint"), Autocomplete: "off", Verbatim: true, Attrs: monospaced}, 4).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -336,7 +336,7 @@ func certificatesCard(view OptionsView) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = TextArea(form, Field{Name: "ca_certificates", Label: t(ctx, "options.tls.authority"), Hint: t(ctx, "options.tls.authority_hint"), Placeholder: begin, Required: true, Attrs: typedAsIs}, 4).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = TextArea(form, Field{Name: "ca_certificates", Label: t(ctx, "options.tls.authority"), Hint: t(ctx, "options.tls.authority_hint"), Placeholder: begin, Required: true, Verbatim: true, Attrs: monospaced}, 4).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

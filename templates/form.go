@@ -1,7 +1,6 @@
 package templates
 
 import (
-	"cmp"
 	"net/url"
 	"strings"
 
@@ -19,13 +18,15 @@ type Form struct {
 // Field describes one control of a form. Only Name and Label are required.
 type Field struct {
 	Name, Label, Hint         string
-	ID                        string // needed only where a page has the same name twice
 	Type                      string // of an input; "text" if empty
 	Autocomplete, Placeholder string
 	Required, Autofocus       bool
+	Verbatim                  bool             // is neither capitalised nor spell-checked
 	Wide                      bool             // takes the spare room in a form.filters
 	Attrs                     templ.Attributes // further attributes of the control
 }
+
+var monospaced = templ.Attributes{"class": "mono"}
 
 // Option is one choice of a select, or of a group of radio buttons or checkboxes.
 type Option struct{ Value, Label, Hint string }
@@ -36,7 +37,6 @@ type ButtonKind string
 // The kinds of button, beside the plain one. Risky leads to a question; Destructive answers it.
 const (
 	Primary     ButtonKind = "primary"
-	Quiet       ButtonKind = "quiet"
 	Risky       ButtonKind = "danger"
 	Destructive ButtonKind = "destructive"
 )
@@ -66,7 +66,7 @@ func (b Button) class() string {
 	return class
 }
 
-func (f Field) id() string { return cmp.Or(f.ID, "field-"+f.Name) }
+func (f Field) id() string { return "field-" + f.Name }
 
 // blames reports whether the form's problem is with the named field or a part of it.
 func (f Form) blames(name string) bool {
@@ -95,6 +95,8 @@ func (f Form) attributes(field Field) templ.OrderedAttributes {
 		{Key: "aria-invalid", Value: templ.KV("true", invalid)},
 		{Key: "aria-describedby", Value: templ.KV(strings.Join(notes, " "), len(notes) > 0)},
 		{Key: "autocomplete", Value: templ.KV(field.Autocomplete, field.Autocomplete != "")},
+		{Key: "autocapitalize", Value: templ.KV("none", field.Verbatim)},
+		{Key: "spellcheck", Value: templ.KV("false", field.Verbatim)},
 		{Key: "placeholder", Value: templ.KV(field.Placeholder, field.Placeholder != "")},
 	}
 	return append(attributes, field.Attrs.Items()...)

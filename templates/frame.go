@@ -4,6 +4,7 @@ package templates
 
 import (
 	"context"
+	"maps"
 	"net/url"
 	"strings"
 	"time"
@@ -75,16 +76,14 @@ func orgID(ctx context.Context) string { return frameOf(ctx).Org.ID }
 // can reports whether the viewer has at least the role.
 func can(ctx context.Context, role account.Role) bool { return frameOf(ctx).Role.AtLeast(role) }
 
-// hereWith returns the current address with one parameter set, or removed if the value is empty.
-func hereWith(ctx context.Context, name, value string) string {
-	here := url.URL{Path: frameOf(ctx).URL.Path}
-	query := frameOf(ctx).URL.Query()
+// hereWith returns the current path and the query with one parameter set, or removed if the value is empty.
+func hereWith(ctx context.Context, query url.Values, name, value string) string {
+	query = maps.Clone(query)
 	query.Del(name)
 	if value != "" {
 		query.Set(name, value)
 	}
-	here.RawQuery = query.Encode()
-	return here.String()
+	return paths.WithValues(frameOf(ctx).URL.EscapedPath(), query)
 }
 
 // current marks a link as the one to the page that is shown.

@@ -9,12 +9,6 @@ import (
 	"github.com/kurier/kurier/internal/health"
 )
 
-// Paging is a place in a list that is sorted by urgency, and so has no key to page by.
-type Paging struct {
-	Number int // from 1
-	More   bool
-}
-
 // OrgRow is an organisation as operators see it.
 type OrgRow struct {
 	account.Org

@@ -124,7 +124,7 @@ func RequestsPage(requests []kyc.Request, next string, form Form) templ.Componen
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = Input(form, Field{Name: "q", Type: "search", Label: t(ctx, "requests.request_id"), Wide: true, Autocomplete: "off", Attrs: verbatim(templ.Attributes{})}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = Input(form, Field{Name: "q", Type: "search", Label: t(ctx, "requests.request_id"), Wide: true, Autocomplete: "off", Verbatim: true}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -610,7 +610,7 @@ func requestJSON(title string, value []byte) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		if value != nil {
-			templ_7745c5c3_Err = CodeBlock(title, cmp.Or(DeliveryView{Payload: value}.formattedPayload(), legibleBytes(value))).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = CodeBlock(title, cmp.Or(indentedJSON(value), legibleBytes(value))).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

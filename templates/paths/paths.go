@@ -9,23 +9,32 @@ const (
 	Home           = "/"
 	Login          = "/login"
 	LoginLink      = "/login/link"
+	LoginCode      = "/login/code"
+	LoginSSO       = "/login/sso"
 	Logout         = "/logout"
 	ForgotPassword = "/forgot-password"
 	Profile        = "/profile"
 	Password       = "/profile/password"
 	LogoutOthers   = "/profile/sign-out-elsewhere"
+	TwoStep        = "/profile/two-step"
+	TwoStepOff     = "/profile/two-step/off"
+	RecoveryCodes  = "/profile/two-step/recovery-codes"
 )
 
 // The operators' area.
 const (
-	Operator        = "/operator"
-	OperatorOrgs    = "/operator/orgs"
-	OperatorNewOrg  = "/operator/orgs/new"
-	OperatorKeys    = "/operator/keys"
-	OperatorBacklog = "/operator/backlog"
-	OperatorMail    = "/operator/mail"
-	OperatorResend  = "/operator/resend"
-	OperatorAudit   = "/operator/audit"
+	Operator              = "/operator"
+	OperatorOrgs          = "/operator/orgs"
+	OperatorNewOrg        = "/operator/orgs/new"
+	OperatorKeys          = "/operator/keys"
+	OperatorBacklog       = "/operator/backlog"
+	OperatorMail          = "/operator/mail"
+	OperatorResend        = "/operator/resend"
+	OperatorResendPreview = "/operator/resend/preview"
+	OperatorRefusals      = "/operator/refusals"
+	OperatorAudit         = "/operator/audit"
+	Operators             = "/operator/operators"
+	RemoveOperator        = "/operator/operators/remove"
 )
 
 // Link is where a single-use link leads.
@@ -39,6 +48,9 @@ func Requests(org string) string { return Org(org) + "/kyc/requests" }
 
 // Request shows one KYC request.
 func Request(org, id string) string { return Requests(org) + "/" + id }
+
+// EraseRequest removes the personal data of a request and of all its events.
+func EraseRequest(org, id string) string { return Request(org, id) + "/erase" }
 
 // Settings holds the organisation's name and language.
 func Settings(org string) string { return Org(org) + "/kyc/settings" }
@@ -121,6 +133,9 @@ func Retry(org, id string) string { return Delivery(org, id) + "/retry" }
 
 // Payload downloads the body of a delivery's webhook.
 func Payload(org, id string) string { return Delivery(org, id) + "/payload" }
+
+// EraseEvent removes the personal data of one event.
+func EraseEvent(org, id string) string { return Webhooks(org) + "/events/" + id + "/erase" }
 
 // BulkProgress shows a bulk retry.
 func BulkProgress(org, id string) string { return Webhooks(org) + "/bulk-retries/" + id }

@@ -48,13 +48,16 @@ func (v *visit) auditOperatorView() error {
 	if v.views.covers(seen, now) {
 		return nil
 	}
-	err := v.app.DB.Tx(v.ctx, func(tx *sqlx.Tx) error {
-		return account.Audit(v.ctx, tx, account.Entry{Org: v.org.ID, Actor: v.actor(), Action: "page.viewed", Target: seen.path, At: now})
-	})
+	err := v.audit(account.Entry{Org: v.org.ID, Actor: v.actor(), Action: "page.viewed", Target: seen.path, At: now})
 	if err == nil {
 		v.views.add(seen, now)
 	}
 	return err
+}
+
+// audit records a look at something, which has no write whose transaction it could share.
+func (v *visit) audit(entry account.Entry) error {
+	return v.app.DB.Tx(v.ctx, func(tx *sqlx.Tx) error { return account.Audit(v.ctx, tx, entry) })
 }
 
 type view struct{ operator, path string }

@@ -18,13 +18,11 @@ func (v *visit) bulkSelection() (selection delivery.Selection, err error) {
 		return selection, err
 	}
 	var all bool
-	for name, flag := range map[string]*bool{
+	if err := v.readFlags(map[string]*bool{
 		"all": &all, "include_superseded": &selection.IncludeSuperseded,
 		"include_delivered": &selection.IncludeDelivered, "include_never_sent": &selection.IncludeNeverSent,
-	} {
-		if *flag, err = v.retryFlag(name); err != nil {
-			return selection, err
-		}
+	}); err != nil {
+		return selection, err
 	}
 	if selection.AsOf, err = timetext.Start("as_of", v.field("as_of"), time.UTC); err != nil {
 		return selection, err

@@ -109,6 +109,6 @@ func TestABusyLogKeepsItsRowsAndTakesAPastedListInChromium(t *testing.T) {
 	for range 50 {
 		o.Publish(t, "acme")
 	}
-	b.WaitFor(updateLog + `document.querySelector("#log-pager")`)
+	b.WaitFor(updateLog + `document.querySelector("#pager")`)
 	b.WaitFor(fmt.Sprintf(`document.getElementById("tick-%s").checked`, waiting.String()))
 }

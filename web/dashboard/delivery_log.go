@@ -28,7 +28,7 @@ var deliveryRoutes = []Route{
 	{get, paths.DeliveriesCSV(anyOrg), account.Viewer, exportLog},
 	{get, paths.Delivery(anyOrg, "{id}"), account.Viewer, showDelivery},
 	{get, paths.Payload(anyOrg, "{id}"), account.Admin, downloadPayload},
-	{get, paths.Retry(anyOrg, "{id}"), account.Admin, askBeforeRetry},
+	{get, paths.Retry(anyOrg, "{id}"), account.Admin, askRetry},
 	{post, paths.Retry(anyOrg, "{id}"), account.Admin, retryNow},
 	{get, paths.BulkRetry(anyOrg), account.Admin, countBulk},
 	{post, paths.BulkRetry(anyOrg), account.Admin, startBulk},

@@ -118,7 +118,7 @@ func TestALongListIsKeptByReferenceAndNamesWhatItMissed(t *testing.T) {
 
 	require.NoError(t, delivery.PurgeLists(t.Context(), o.DB))
 	assert.Equal(t, http.StatusOK, o.admin.htmx("log").get(searched.location()).status)
-	_, err := o.DB.ExecContext(t.Context(), `UPDATE kurier.id_lists SET saved_at = $1`, o.DB.Now().Add(-delivery.ListLife-time.Hour))
+	_, err := o.DB.ExecContext(t.Context(), `UPDATE kurier.id_lists SET saved_at = $1`, o.DB.Now().Add(-30*24*time.Hour-time.Hour))
 	require.NoError(t, err)
 	require.NoError(t, delivery.PurgeLists(t.Context(), o.DB))
 	assert.Equal(t, http.StatusUnprocessableEntity, o.admin.post(acmeBulk, "all", "1", "list", reference).status)

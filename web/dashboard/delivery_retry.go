@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kurier/kurier/internal/account"
 	"github.com/kurier/kurier/internal/delivery"
 	"github.com/kurier/kurier/internal/problem"
 	"github.com/kurier/kurier/templates"
@@ -16,8 +15,8 @@ import (
 // maxKeptInAddress is how many retried rows the log's address names, for those without a script.
 const maxKeptInAddress = 10
 
-// askBeforeRetry is the question before a delivered or superseded event is sent.
-func askBeforeRetry(v *visit) error {
+// askRetry is the question before a delivered or superseded event is sent.
+func askRetry(v *visit) error {
 	d, err := v.pathDelivery()
 	if err != nil {
 		return err
@@ -25,7 +24,7 @@ func askBeforeRetry(v *visit) error {
 	if !d.CanSendAgain() && (!d.CanRetry() || !d.Superseded) {
 		return v.redirect(paths.Delivery(d.Org, d.String()))
 	}
-	return v.render(templates.DeliveryRetryQuestion(d, account.LocalPath(v.field("next"))))
+	return v.render(templates.DeliveryRetryQuestion(d, v.next()))
 }
 
 func retryNow(v *visit) error {
@@ -39,14 +38,14 @@ func retryNow(v *visit) error {
 			return problem.Field("round", "log.retry.bad_round")
 		}
 	}
-	if options.SendAgain, err = v.retryFlag("again"); err != nil {
+	if err := v.readFlags(map[string]*bool{"again": &options.SendAgain}); err != nil {
 		return err
 	}
 	retried, err := v.app.Deliveries.RetryNow(v.ctx, v.actor(), d.Key, options)
 	if err != nil {
 		return err
 	}
-	next := account.LocalPath(v.field("next"))
+	next := v.next()
 	if v.fragment() == d.String() {
 		if d, err = v.app.Deliveries.Get(v.ctx, d.Key); err != nil {
 			return err
@@ -76,16 +75,4 @@ func afterRetry(d *delivery.Delivery, next string) string {
 	kept := delivery.Words(slices.Concat([]string{d.String()}, query["keep"])...)
 	query["keep"] = kept[:min(len(kept), maxKeptInAddress)]
 	return paths.WithValues(log.Path, query)
-}
-
-// retryFlag reads a field that widens what is sent, and so takes nothing unclear for a yes.
-func (v *visit) retryFlag(name string) (bool, error) {
-	switch strings.ToLower(strings.TrimSpace(v.field(name))) {
-	case "1", "true", "on", "yes":
-		return true, nil
-	case "", "0", "false", "off", "no":
-		return false, nil
-	default:
-		return false, problem.Field(name, "log.bulk.bad_flag", "Field", name)
-	}
 }

@@ -16,7 +16,11 @@ func showNewEndpoint(v *visit) error {
 }
 
 func createEndpoint(v *visit) error {
-	e, err := v.app.Endpoints.Create(v.ctx, v.actor(), v.org.ID, v.endpointChange())
+	change, err := v.endpointChange()
+	if err != nil {
+		return err
+	}
+	e, err := v.app.Endpoints.Create(v.ctx, v.actor(), v.org.ID, change)
 	if err != nil {
 		return v.refuse(err, templates.NewEndpointPage)
 	}
@@ -33,7 +37,11 @@ func showEditEndpoint(v *visit, e *endpoint.Endpoint) error {
 }
 
 func saveEndpoint(v *visit, before *endpoint.Endpoint) error {
-	e, err := v.app.Endpoints.Update(v.ctx, v.actor(), before.Ref(), v.endpointChange())
+	change, err := v.endpointChange()
+	if err != nil {
+		return err
+	}
+	e, err := v.app.Endpoints.Update(v.ctx, v.actor(), before.Ref(), change)
 	if err != nil {
 		return v.refuse(err, func(form templates.Form) templ.Component { return templates.EditEndpointPage(before, form) })
 	}
@@ -45,14 +53,10 @@ func saveEndpoint(v *visit, before *endpoint.Endpoint) error {
 }
 
 // endpointChange reads the posted form. A text field that was not sent stays as it is.
-func (v *visit) endpointChange() endpoint.Change {
+func (v *visit) endpointChange() (endpoint.Change, error) {
 	form := v.r.PostForm
-	change := endpoint.Change{Ordered: new(v.switchedOn("ordered")), Thin: new(v.switchedOn("thin")), Secret: form.Get("secret")}
-	if form.Has("url") {
-		change.URL = new(form.Get("url"))
-	}
-	if form.Has("description") {
-		change.Description = new(form.Get("description"))
+	change := endpoint.Change{
+		URL: v.posted("url"), Description: v.posted("description"), Secret: form.Get("secret"), Ordered: new(bool), Thin: new(bool),
 	}
 	if form.Has("event_types") {
 		change.EventTypes = new(slices.DeleteFunc(slices.Clone(form["event_types"]), func(entry string) bool {
@@ -62,15 +66,5 @@ func (v *visit) endpointChange() endpoint.Change {
 	if form.Has("header_name") {
 		change.Headers = new(templates.TypedHeaders(form))
 	}
-	return change
-}
-
-// switchedOn reads a checkbox. A script may also spell out that it is off.
-func (v *visit) switchedOn(name string) bool {
-	switch strings.ToLower(strings.TrimSpace(v.field(name))) {
-	case "", "0", "false", "off", "no":
-		return false
-	default:
-		return true
-	}
+	return change, v.readFlags(map[string]*bool{"ordered": change.Ordered, "thin": change.Thin})
 }

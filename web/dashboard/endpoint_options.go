@@ -79,11 +79,12 @@ func saveOptions(v *visit, before *endpoint.Endpoint) error {
 // optionsChange reads whichever of the page's forms was posted.
 func (v *visit) optionsChange() (change endpoint.Change, err error) {
 	form := v.r.PostForm
+	change.Filter, change.Authorities = v.posted("filter"), v.posted("ca_certificates")
 	if form.Has("catch_up") {
-		change.CatchUp = new(v.switchedOn("catch_up"))
-	}
-	if form.Has("filter") {
-		change.Filter = new(form.Get("filter"))
+		change.CatchUp = new(bool)
+		if err := v.readFlags(map[string]*bool{"catch_up": change.CatchUp}); err != nil {
+			return change, err
+		}
 	}
 	if form.Has("auth.type") {
 		change.Auth = &endpoint.Auth{
@@ -94,9 +95,6 @@ func (v *visit) optionsChange() (change endpoint.Change, err error) {
 	}
 	if form.Has("client_certificate") {
 		change.KeyPair = &endpoint.KeyPair{Certificate: form.Get("client_certificate"), Key: form.Get("client_key")}
-	}
-	if form.Has("ca_certificates") {
-		change.Authorities = new(form.Get("ca_certificates"))
 	}
 	if change.RateLimit, err = typedLimit(form, "rate_limit", endpoint.MaxRateLimit); err != nil {
 		return change, err

@@ -35,7 +35,10 @@ func askRotateSecret(v *visit, e *endpoint.Endpoint) error {
 // rotateSecret redirects in place of showing the new secret: a reload would rotate again, and so
 // end the secret that the receiver still uses.
 func rotateSecret(v *visit, e *endpoint.Endpoint) error {
-	revokeOld := v.switchedOn("revoke_old")
+	var revokeOld bool
+	if err := v.readFlags(map[string]*bool{"revoke_old": &revokeOld}); err != nil {
+		return err
+	}
 	if _, err := v.app.Endpoints.RotateSecretTo(v.ctx, v.actor(), e.Ref(), v.field("secret"), revokeOld); err != nil {
 		return v.refuse(err, func(form templates.Form) templ.Component { return templates.RotateSecretPage(e, form) })
 	}

@@ -168,6 +168,8 @@ func TestEndpointSecretIsRevealedOnRecordRotatedAndRevoked(t *testing.T) {
 
 	admin.post(paths.RotateSecret("acme", id), "revoke_old", "0")
 	assert.Equal(t, 2, signers())
+	assert.Equal(t, http.StatusUnprocessableEntity, admin.post(paths.RotateSecret("acme", id), "revoke_old", "later").status)
+	assert.Equal(t, 2, signers())
 	s.DB.Advance(endpoint.RotationOverlap + time.Second)
 	assert.NotContains(t, signedIn(t, s, account.Owner, "acme").get(paths.EndpointSecret("acme", id)).text, "also signs until")
 }

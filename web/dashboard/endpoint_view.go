@@ -81,7 +81,10 @@ func (v *visit) countEndpointDeliveries(view *templates.EndpointView) (err error
 }
 
 func saveEndpointEmails(v *visit, e *endpoint.Endpoint) error {
-	choices := alert.Choices{Slow: v.switchedOn("slow"), Errors: v.switchedOn("errors"), Recovery: v.switchedOn("recovery")}
+	var choices alert.Choices
+	if err := v.readFlags(map[string]*bool{"slow": &choices.Slow, "errors": &choices.Errors, "recovery": &choices.Recovery}); err != nil {
+		return err
+	}
 	if err := v.app.Alerts.SetChoices(v.ctx, e.Ref(), v.visitor.Email, choices); err != nil {
 		return err
 	}

@@ -11,13 +11,13 @@ import (
 )
 
 var erasureRoutes = []Route{
-	{get, paths.EraseRequest(anyOrg, "{request}"), account.Admin, askBeforeErasingRequest},
+	{get, paths.EraseRequest(anyOrg, "{request}"), account.Admin, askEraseRequest},
 	{post, paths.EraseRequest(anyOrg, "{request}"), account.Admin, eraseRequest},
-	{get, paths.EraseEvent(anyOrg, "{event}"), account.Admin, askBeforeErasingEvent},
+	{get, paths.EraseEvent(anyOrg, "{event}"), account.Admin, askEraseEvent},
 	{post, paths.EraseEvent(anyOrg, "{event}"), account.Admin, eraseEvent},
 }
 
-func askBeforeErasingRequest(v *visit) error {
+func askEraseRequest(v *visit) error {
 	id := v.r.PathValue("request")
 	if err := v.app.History.FindRequest(v.ctx, v.org.ID, id); err != nil {
 		return err
@@ -25,7 +25,7 @@ func askBeforeErasingRequest(v *visit) error {
 	return v.render(templates.EraseRequestQuestion(id, v.afterErasure(id)))
 }
 
-func askBeforeErasingEvent(v *visit) error {
+func askEraseEvent(v *visit) error {
 	e, err := v.app.Events.Get(v.ctx, v.org.ID, v.r.PathValue("event"))
 	if err != nil {
 		return err
@@ -49,5 +49,5 @@ func (v *visit) erase(id string, erase func(ctx context.Context, by account.Acto
 
 // afterErasure returns the page that the person came from, or else the log's rows of the ID.
 func (v *visit) afterErasure(id string) string {
-	return cmp.Or(account.LocalPath(v.field("next")), paths.With(paths.Deliveries(v.org.ID), "q", id))
+	return cmp.Or(v.next(), paths.With(paths.Deliveries(v.org.ID), "q", id))
 }

@@ -17,7 +17,7 @@ var operatorRoutes = []Route{
 	{get, paths.OperatorOrgs, account.Operator, showOrgs},
 	{get, paths.OperatorBacklog, account.Operator, showBacklog},
 	{get, paths.Operators, account.Operator, showOperators},
-	{get, paths.RemoveOperator, account.Operator, askToRemoveOperator},
+	{get, paths.RemoveOperator, account.Operator, askRemoveOperator},
 	{post, paths.RemoveOperator, account.Operator, removeOperator},
 }
 
@@ -143,7 +143,7 @@ func showOperators(v *visit) error {
 	return v.render(templates.OperatorsPage(operators))
 }
 
-func askToRemoveOperator(v *visit) error {
+func askRemoveOperator(v *visit) error {
 	operators, err := v.app.Accounts.Operators(v.ctx)
 	if err != nil {
 		return err

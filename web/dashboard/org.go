@@ -30,8 +30,9 @@ func showOrg(v *visit) error {
 }
 
 func saveOrg(v *visit) error {
-	change := account.OrgChange{
-		Name: new(v.field("name")), Language: new(v.field("language")), RequireTwoStep: new(v.field("require_two_step") == "true"),
+	change := account.OrgChange{Name: new(v.field("name")), Language: new(v.field("language")), RequireTwoStep: new(bool)}
+	if err := v.readFlags(map[string]*bool{"require_two_step": change.RequireTwoStep}); err != nil {
+		return err
 	}
 	if _, err := v.app.Accounts.UpdateOrg(v.ctx, v.actor(), v.org.ID, change); err != nil {
 		return v.refuse(err, templates.OrgPage)

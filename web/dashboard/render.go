@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/a-h/templ"
@@ -15,7 +14,7 @@ import (
 	"github.com/kurier/kurier/templates"
 )
 
-// notify tells the person an outcome: with this answer, or after a redirect with the next page.
+// notify tells the person an outcome: with this page, or after a redirect with the next page.
 func (v *visit) notify(tone templates.Tone, id string, args ...any) {
 	v.notices = append(v.notices, templates.Notice{Tone: tone, Text: v.t(id, args...)})
 }
@@ -75,9 +74,6 @@ func (v *visit) respond(status int, page templ.Component) error {
 			return fmt.Errorf("render fragment: %w", err)
 		}
 		if body.Len() > 0 {
-			if len(v.notices) > 0 {
-				return v.send(status, v.frame(), templ.Join(templ.Raw(body.String()), templates.NoticesBeside(v.notices)))
-			}
 			v.write(status, &body)
 			return nil
 		}
@@ -112,45 +108,4 @@ func (v *visit) write(status int, body *bytes.Buffer) {
 	v.w.Header().Set("Content-Language", string(v.language))
 	v.w.WriteHeader(status)
 	_, _ = body.WriteTo(v.w) // If the browser has gone, there is no one to tell.
-}
-
-func (v *visit) frame() *templates.Frame {
-	frame := &templates.Frame{
-		Language: v.language, Zone: v.zone(), Now: v.app.DB.Now(), URL: v.r.URL, Role: v.role,
-		Person: templates.Person{Name: v.visitor.Name, Email: v.visitor.Email},
-		Org:    templates.OrgName{ID: v.org.ID, Name: v.org.Name},
-	}
-	for _, membership := range v.visitor.Orgs {
-		frame.Orgs = append(frame.Orgs, templates.OrgName{ID: membership.Org, Name: membership.Name})
-	}
-	// A member's own pages keep the navigation of their first organisation.
-	if v.role == "" && len(frame.Orgs) > 0 {
-		frame.Org, frame.Role = frame.Orgs[0], v.visitor.Orgs[0].Role
-	}
-	return frame
-}
-
-// pageFrame adds what only whole pages show.
-func (v *visit) pageFrame() (*templates.Frame, error) {
-	frame := v.frame()
-	if v.org.ID != "" {
-		for _, find := range orgBanners {
-			banner, err := find(v)
-			if err != nil {
-				return nil, err
-			}
-			if banner != nil {
-				frame.Banners = append(frame.Banners, banner)
-			}
-		}
-	}
-	earlier, err := v.takeNotices()
-	frame.Notices = slices.Concat(earlier, v.notices)
-	return frame, err
-}
-
-// orgBanners look for what every page of an organisation should say. Each returns nil if all is well.
-var orgBanners = []func(*visit) (templ.Component, error){
-	autoPausedBanner,
-	stuckAlertsBanner,
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/a-h/templ"
-	"github.com/jmoiron/sqlx"
 
 	"github.com/kurier/kurier/internal/account"
 	"github.com/kurier/kurier/internal/problem"
@@ -46,10 +45,7 @@ func previewResend(v *visit) error {
 	if err != nil {
 		return v.resendForm(err)
 	}
-	err = v.app.DB.Tx(v.ctx, func(tx *sqlx.Tx) error {
-		return account.Audit(v.ctx, tx, account.Entry{Org: plan.Org.ID, Actor: v.actor(), Action: "resend.previewed", At: plan.Selection.AsOf})
-	})
-	if err != nil {
+	if err := v.audit(account.Entry{Org: plan.Org.ID, Actor: v.actor(), Action: "resend.previewed", At: plan.Selection.AsOf}); err != nil {
 		return err
 	}
 	preview, err := v.app.Resend.Preview(v.ctx, plan)
@@ -98,10 +94,13 @@ func (v *visit) planResend(asOf time.Time) (*resend.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return v.app.Resend.Plan(v.ctx, resend.Order{
-		Org: v.field("org"), List: list, From: v.field("from"), To: v.field("to"), Zone: v.zone(), Endpoint: v.field("endpoint"),
-		IncludeDelivered: v.field("include_delivered") == "1", IncludeSuperseded: v.field("include_superseded") == "1", AsOf: asOf,
-	})
+	order := resend.Order{
+		Org: v.field("org"), List: list, From: v.field("from"), To: v.field("to"), Zone: v.zone(), Endpoint: v.field("endpoint"), AsOf: asOf,
+	}
+	if err := v.readFlags(map[string]*bool{"include_delivered": &order.IncludeDelivered, "include_superseded": &order.IncludeSuperseded}); err != nil {
+		return nil, err
+	}
+	return v.app.Resend.Plan(v.ctx, order)
 }
 
 // resendList reads the pasted or uploaded IDs. A browser cannot be given a file back, so a file's

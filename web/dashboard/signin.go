@@ -36,9 +36,6 @@ func goHome(v *visit) error {
 	}
 }
 
-// next is the page that was asked for before signing in, or "".
-func (v *visit) next() string { return account.LocalPath(v.field("next")) }
-
 func (v *visit) signInPage(form templates.Form) templ.Component {
 	return templates.SignInPage(form, v.next(), v.app.SSO != nil)
 }

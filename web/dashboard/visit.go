@@ -3,9 +3,7 @@ package dashboard
 import (
 	"context"
 	"errors"
-	"mime"
 	"net/http"
-	"net/url"
 
 	"github.com/gorilla/sessions"
 
@@ -13,11 +11,6 @@ import (
 	"github.com/kurier/kurier/internal/i18n"
 	"github.com/kurier/kurier/internal/problem"
 	"github.com/kurier/kurier/templates"
-)
-
-const (
-	maxPublicForm = 32 << 10
-	maxForm       = 4 << 20 // room for a pasted or uploaded list of IDs
 )
 
 // visit is one request on its way through the dashboard.
@@ -95,37 +88,6 @@ func (v *visit) authorize(least account.Role) (err error) {
 	return v.requireTwoStep()
 }
 
-// parseForm fills r.Form and r.PostForm. Uploads stay in memory.
-func (v *visit) parseForm(limit int64) error {
-	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit)
-	err := v.r.ParseForm()
-	if kind, _, _ := mime.ParseMediaType(v.r.Header.Get("Content-Type")); err == nil && kind == "multipart/form-data" {
-		err = v.r.ParseMultipartForm(limit) //nolint:gosec // The body is bounded above.
-	}
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return problem.New(problem.TooLarge, "shell.error.form_too_large", "Count", limit>>10)
-	}
-	if err != nil {
-		return problem.New(problem.Malformed, "shell.error.bad_form")
-	}
-	return nil
-}
-
-// field returns a value of the posted form, or else of the query.
-func (v *visit) field(name string) string { return v.r.FormValue(name) }
-
-// page is the part of a list that the query's cursor asks for.
-func (v *visit) page() account.Page { return account.Page{Cursor: v.field("cursor")} }
-
 func (v *visit) actor() account.Actor { return v.visitor.Actor() }
 
 func (v *visit) t(id string, args ...any) string { return v.language.T(id, args...) }
-
-// filled returns a form that shows the given pairs of name and value.
-func filled(pairs ...string) templates.Form {
-	values := url.Values{}
-	for i := 0; i+1 < len(pairs); i += 2 {
-		values.Add(pairs[i], pairs[i+1])
-	}
-	return templates.Form{Values: values}
-}
