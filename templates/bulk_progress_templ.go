@@ -439,7 +439,7 @@ func bulkNotes(p BulkProgress) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = bulkSuperseded(p.Selection, bulk.Superseded).Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = bulkSuperseded(p.Selection, delivery.Tally{Count: bulk.Superseded}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

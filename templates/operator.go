@@ -29,6 +29,7 @@ type OrgList struct {
 type BacklogRow struct {
 	delivery.Queue
 	delivery.QueueSize
+	Address string
 }
 
 // Backlog is the whole backlog, and a page of its endpoints.

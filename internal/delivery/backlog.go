@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -40,9 +41,8 @@ func (t Tally) In(language i18n.Language) string {
 // Queue is an endpoint that has unfinished deliveries.
 type Queue struct {
 	endpoint.Ref
-	Address  string    `db:"address"`
-	Paused   bool      `db:"paused"`
-	FirstDue time.Time `db:"due"`
+	Paused   bool
+	FirstDue time.Time
 }
 
 // Overdue returns for how long the oldest due delivery has waited. Held ones are not due.
@@ -55,23 +55,35 @@ func (q Queue) Overdue(now time.Time) time.Duration {
 
 // Queues returns the queues of all organisations: the longest overdue first, the paused ones last.
 // Its cost follows their number and not their length.
-func (s *Store) Queues(ctx context.Context) (queues []Queue, _ error) {
+func (s *Store) Queues(ctx context.Context) ([]Queue, error) {
 	lanes, err := s.Sweep(ctx)
 	if err != nil || len(lanes) == 0 {
 		return nil, err
 	}
-	found := postgres.NewArrays(3)
-	for _, lane := range lanes {
-		found.Text(lane.Org).Int(int64(lane.Endpoint)).Time(lane.Due)
+	var stopped []struct {
+		endpoint.Ref
+		Deleted bool
 	}
-	err = s.db.SelectContext(ctx, &queues, `
-		SELECT p.org_id, p.id AS endpoint_id, p.address, p.paused_at IS NOT NULL AS paused, min(l.due) AS due
-		FROM unnest($1::text[], $2::bigint[], $3::timestamptz[]) l (org_id, id, due) JOIN kurier.endpoints p USING (org_id, id)
-		WHERE p.deleted_at IS NULL GROUP BY p.org_id, p.id`, found.Args()...)
+	err = s.db.SelectContext(ctx, &stopped, `SELECT org_id, id AS endpoint_id, deleted_at IS NOT NULL AS deleted
+		FROM kurier.endpoints WHERE paused_at IS NOT NULL OR deleted_at IS NOT NULL`)
 	if err != nil {
-		return nil, fmt.Errorf("read the endpoints with a backlog: %w", err)
+		return nil, fmt.Errorf("read the paused and deleted endpoints: %w", err)
 	}
-	slices.SortFunc(queues, func(a, b Queue) int {
+	byEndpoint := make(map[endpoint.Ref]Queue, len(lanes))
+	for _, lane := range lanes {
+		if q, ok := byEndpoint[lane.Ref]; !ok || lane.Due.Before(q.FirstDue) {
+			byEndpoint[lane.Ref] = Queue{Ref: lane.Ref, FirstDue: lane.Due}
+		}
+	}
+	for _, p := range stopped {
+		if q, ok := byEndpoint[p.Ref]; ok && !p.Deleted {
+			q.Paused = true
+			byEndpoint[p.Ref] = q
+		} else {
+			delete(byEndpoint, p.Ref)
+		}
+	}
+	return slices.SortedFunc(maps.Values(byEndpoint), func(a, b Queue) int {
 		switch {
 		case a.Paused == b.Paused:
 			return cmp.Or(a.FirstDue.Compare(b.FirstDue), cmp.Compare(a.Endpoint, b.Endpoint))
@@ -80,8 +92,22 @@ func (s *Store) Queues(ctx context.Context) (queues []Queue, _ error) {
 		default:
 			return -1
 		}
-	})
-	return queues, nil
+	}), nil
+}
+
+// Addresses returns the address of each queue's endpoint.
+func (s *Store) Addresses(ctx context.Context, queues []Queue) (addresses []string, _ error) {
+	refs := postgres.NewArrays(2)
+	for _, q := range queues {
+		refs.Text(q.Org).Int(int64(q.Endpoint))
+	}
+	err := s.db.SelectContext(ctx, &addresses, `
+		SELECT coalesce((SELECT address FROM kurier.endpoints WHERE (org_id, id) = (k.org_id, k.id)), '')
+		FROM unnest($1::text[], $2::bigint[]) WITH ORDINALITY k (org_id, id, place) ORDER BY place`, refs.Args()...)
+	if err != nil {
+		return nil, fmt.Errorf("read the addresses of queues: %w", err)
+	}
+	return addresses, nil
 }
 
 // QueueSize is how much waits in a group of queues.

@@ -52,7 +52,12 @@ func countBulk(v *visit) error {
 		selection.AsOf = v.app.DB.Now()
 	}
 	count := templates.BulkCount{BulkScope: templates.BulkScope{Selection: selection, Query: v.logQuery()}}
-	if count.Preview, err = v.app.Deliveries.Preview(v.ctx, v.org.ID, selection, delivery.MaxCount); err != nil {
+	if count.Many, err = v.app.Deliveries.MatchesMany(v.ctx, v.org.ID, selection); err != nil {
+		return err
+	}
+	if count.Many {
+		count.More = true
+	} else if count.Preview, err = v.app.Deliveries.Preview(v.ctx, v.org.ID, selection, delivery.MaxCount); err != nil {
 		return err
 	}
 	if count.Endpoints, err = v.app.Endpoints.List(v.ctx, v.org.ID); err != nil {

@@ -91,6 +91,21 @@ func TestABulkRetrySendsWhatWasCountedOnceAndOffersTheSuperseded(t *testing.T) {
 	assert.Equal(t, []int{2, 2}, []int{o.round(plain), o.round(approval)})
 }
 
+func TestTooManyToCountStillOffersTheSuperseded(t *testing.T) {
+	t.Parallel()
+	o := startOutage(t)
+	failed := o.fail(`{}`)
+	_, err := o.DB.ExecContext(t.Context(), `INSERT INTO kurier.deliveries (org_id, event_seq, endpoint_id, type, thin, status)
+		SELECT 'acme', $1::bigint - n, $2, 't', false, 'exhausted' FROM generate_series(1, $3::int) n`,
+		failed.EventSeq, failed.Endpoint, delivery.MaxCount)
+	require.NoError(t, err)
+
+	count := o.admin.get(acmeBulk + "?all=1")
+	assert.Contains(t, count.text, "More than 10,000 deliveries match")
+	assert.Contains(t, count.text, "Any superseded deliveries are left out")
+	assert.Contains(t, o.admin.get(linkNamed(t, count, "Include superseded")).text, "Any superseded deliveries are included")
+}
+
 func TestADoubleClickStartsOneBulkRetry(t *testing.T) {
 	t.Parallel()
 	o := startOutage(t)

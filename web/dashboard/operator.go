@@ -129,8 +129,12 @@ func showBacklog(v *visit) error {
 	if err != nil {
 		return err
 	}
+	addresses, err := v.app.Deliveries.Addresses(v.ctx, queues)
+	if err != nil {
+		return err
+	}
 	for i, q := range queues {
-		backlog.Rows = append(backlog.Rows, templates.BacklogRow{Queue: q, QueueSize: sizes[i]})
+		backlog.Rows = append(backlog.Rows, templates.BacklogRow{Queue: q, Address: addresses[i], QueueSize: sizes[i]})
 	}
 	return v.render(templates.BacklogPage(backlog))
 }
