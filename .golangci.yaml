@@ -125,7 +125,7 @@ linters:
 
         # Only the bottom has no rule of its own. Any other package is new, and may import nothing until it has a place.
         unplaced:
-          files: [*front, *pages, *services, *engine, *accounts, *foundation, "!**/internal/{i18n,ident,periodic,problem,secret,sheet,timetext}/**", "!${base-path}/{web/receiver,migrations}/**"]
+          files: [*front, *pages, *services, *engine, *accounts, *foundation, "!**/internal/{i18n,ident,loopback,periodic,problem,secret,sheet,timetext}/**", "!${base-path}/{web/receiver,migrations}/**"]
           deny:
             - {pkg: $gostd, desc: &place give this package a place in .golangci.yaml and docs/architecture.md}
             - {pkg: github.com, desc: *place}

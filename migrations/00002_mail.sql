@@ -6,7 +6,6 @@ CREATE TABLE kurier.mails (
     kind            text NOT NULL,
     recipient       text COLLATE "C" NOT NULL,
     language        text NOT NULL,
-    subject         text NOT NULL,
     content         text NOT NULL, -- JSON
     attachment      bytea,
     link_id         bigint,        -- a one-time link, whose token is made only when the mail is sent

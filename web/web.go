@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kurier/kurier/internal/app"
+	"github.com/kurier/kurier/internal/postgres"
 	"github.com/kurier/kurier/web/api"
 	"github.com/kurier/kurier/web/dashboard"
 )
@@ -38,20 +39,10 @@ func NewServer(a *app.App) *http.Server {
 	}
 }
 
-// canTakeEvents answers in time even if the database is silent, which the driver notices later.
 func canTakeEvents(ctx context.Context, a *app.App) bool {
-	ctx, cancel := context.WithTimeout(ctx, readyWithin)
-	defer cancel()
-	answer := make(chan bool, 1)
-	go func() {
-		var readOnly string
-		err := a.DB.GetContext(ctx, &readOnly, `SHOW transaction_read_only`)
-		answer <- err == nil && readOnly == "off"
-	}()
-	select {
-	case ready := <-answer:
-		return ready
-	case <-ctx.Done():
-		return false
-	}
+	readOnly, err := postgres.Within(ctx, readyWithin, func(ctx context.Context) (readOnly string, err error) {
+		err = a.DB.GetContext(ctx, &readOnly, `SHOW transaction_read_only`)
+		return readOnly, err
+	})
+	return err == nil && readOnly == "off"
 }

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/kurier/kurier/internal/loopback"
 )
 
 const slowAnswer = 200 * time.Millisecond
@@ -45,7 +47,7 @@ func startSink(ctx context.Context, address string) (*sink, error) {
 }
 
 func requireLoopback(address string) error {
-	if u, err := url.Parse(address); err != nil || (u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback()) {
+	if u, err := url.Parse(address); err != nil || !loopback.Is(u.Hostname()) {
 		return fmt.Errorf("%s is not on loopback, the only place where this benchmark sends load", address)
 	}
 	return nil

@@ -60,7 +60,7 @@ func (s *settings) serve(ctx context.Context, start startFunc, alongside func(co
 		group, ctx := errgroup.WithContext(ctx)
 		// The background work outlives HTTP, so that the last events to be accepted are still sent.
 		working, stopWork := context.WithCancel(context.WithoutCancel(ctx))
-		group.Go(func() error { return a.Run(working) })
+		group.Go(func() error { a.Run(working); return nil })
 		group.Go(func() error {
 			if err := alongside(ctx, a); ctx.Err() == nil { // Being cut short by a stop is no failure.
 				return err

@@ -63,7 +63,7 @@ func checkSignatures(t *testing.T, program ...string) {
 	assert.Equal(t, 401, post(t, url, signedAt(-6*time.Minute)), "stale")
 	assert.Equal(t, 401, post(t, url, signedAt(6*time.Minute)), "from the future")
 
-	c.endpoint, err = c.Endpoints.RotateSecret(t.Context(), account.CommandLine, c.endpoint.Ref(), false)
+	c.endpoint, err = c.Endpoints.RotateSecret(t.Context(), account.CommandLine, c.endpoint.Ref(), "", false)
 	require.NoError(t, err)
 	c.Await(t, "acme", c.decide("old_secret", "approved"), delivery.Delivered, 1)
 	c.serve(program...)

@@ -11,6 +11,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/kurier/kurier/internal/ident"
+	"github.com/kurier/kurier/internal/problem"
 )
 
 // Entry is one line of the audit log. It never holds a secret.
@@ -66,7 +67,7 @@ func (s *Store) listAudit(ctx context.Context, page Page, condition string, args
 	if page.Cursor == "" {
 		before = math.MaxInt64
 	} else if err != nil {
-		return nil, "", errBadCursor
+		return nil, "", problem.ErrBadCursor
 	}
 	var entries []Entry
 	err = s.db.SelectContext(ctx, &entries, `

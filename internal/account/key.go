@@ -127,7 +127,7 @@ func (s *Store) Keys(ctx context.Context, org string, page Page) (keys []Key, ne
 		before, valid = ident.Parse(keyIDPrefix, page.Cursor)
 	}
 	if !valid {
-		return nil, "", errBadCursor
+		return nil, "", problem.ErrBadCursor
 	}
 	err = s.db.SelectContext(ctx, &keys, selectKeys+`WHERE org_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3`, org, before, page.size()+1)
 	if err != nil {

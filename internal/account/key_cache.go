@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kurier/kurier/internal/postgres"
 	"github.com/kurier/kurier/internal/problem"
 )
 
@@ -57,16 +58,15 @@ func (s *Store) Authenticate(ctx context.Context, token string) (Key, error) {
 		return lookup.key, lookup.err
 	case <-ctx.Done():
 		return Key{}, ctx.Err()
-	case <-time.After(keyLookupLimit): // The driver would wait far longer for a silent database.
-		return Key{}, context.DeadlineExceeded
 	}
 }
 
 func (s *Store) lookUpKey(ctx context.Context, hash keyHash, lookup *keyLookup) {
 	defer close(lookup.done)
-	ctx, cancel := context.WithTimeout(ctx, keyLookupLimit)
-	defer cancel()
-	lookup.err = getOr(ctx, s.db, ErrBadKey, "read key", &lookup.key, selectKeys+`WHERE key_hash = $1`, hash[:])
+	lookup.key, lookup.err = postgres.Within(ctx, keyLookupLimit, func(ctx context.Context) (key Key, err error) {
+		err = getOr(ctx, s.db, ErrBadKey, "read key", &key, selectKeys+`WHERE key_hash = $1`, hash[:])
+		return key, err
+	})
 	if lookup.err != nil {
 		s.keys.forget(hash) // Made-up keys must not crowd out real ones.
 		return

@@ -15,9 +15,8 @@ import (
 const keyUseInterval = 10 * time.Second
 
 // Run notes when keys were last used, until ctx ends.
-func (s *Store) Run(ctx context.Context) error {
+func (s *Store) Run(ctx context.Context) {
 	periodic.Run(ctx, "note the use of API keys", keyUseInterval, nil, s.RecordKeyUse)
-	return nil
 }
 
 // RecordKeyUse stores when keys last authenticated. What it fails to store is kept for its next call.

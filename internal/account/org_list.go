@@ -25,7 +25,7 @@ func (s *Store) Orgs(ctx context.Context, search string, page Page) (orgs []Org,
 	if page.Cursor != "" {
 		micros, err := strconv.ParseUint(created, 36, 53)
 		if err != nil || !ident.Valid(beforeID) {
-			return nil, "", errBadCursor
+			return nil, "", problem.ErrBadCursor
 		}
 		before = new(time.UnixMicro(int64(micros)))
 	}

@@ -1,13 +1,9 @@
 package account
 
-import "github.com/kurier/kurier/internal/problem"
-
 const (
 	defaultPageSize = 50
 	maxPageSize     = 250
 )
-
-var errBadCursor = problem.Field("cursor", "problem.bad_cursor")
 
 // Page picks a part of a list. Each list returns the next page's cursor, which is empty at its end.
 type Page struct {

@@ -85,7 +85,7 @@ func findWatchers(ctx context.Context, tx *sqlx.Tx, updates []*health.Update) (w
 		LATERAL (SELECT * FROM kurier.alert_choices
 			WHERE (org_id, endpoint_id) = (k.org_id, k.id) AND (slow OR errors OR recovery) OFFSET 0) c,
 		LATERAL (SELECT address FROM kurier.endpoints WHERE (org_id, id) = (c.org_id, c.endpoint_id) AND deleted_at IS NULL OFFSET 0) p`,
-		health.RefArrays(refs).Args()...)
+		endpoint.RefArrays(refs).Args()...)
 	if err != nil {
 		return nil, fmt.Errorf("read alert choices: %w", err)
 	}

@@ -113,7 +113,7 @@ func (s *Store) warnAll(ctx context.Context, tx *sqlx.Tx, waits []lastWait) erro
 }
 
 func lockWarnings(ctx context.Context, tx *sqlx.Tx, sorted []endpoint.Ref) (told []warnings, _ error) {
-	args := health.RefArrays(sorted).Args()
+	args := endpoint.RefArrays(sorted).Args()
 	_, err := tx.ExecContext(ctx, `
 		INSERT INTO kurier.alert_warnings (org_id, endpoint_id) SELECT * FROM unnest($1::text[], $2::bigint[]) ON CONFLICT DO NOTHING`, args...)
 	if err == nil {

@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/kurier/kurier/internal/account"
 	"github.com/kurier/kurier/internal/alert"
@@ -98,12 +97,12 @@ func New(config Config) (*App, error) {
 }
 
 // Run does the background work until ctx ends, and then finishes what is under way.
-func (a *App) Run(ctx context.Context) error {
-	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range []func(context.Context){a.Dispatcher.Run, a.Intake.Run, a.Deliveries.RunBulks, a.Health.Run, a.History.Run, a.Alerts.Run} {
-		group.Go(func() error { run(ctx); return nil })
+func (a *App) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	for _, run := range []func(context.Context){
+		a.Dispatcher.Run, a.Intake.Run, a.Deliveries.RunBulks, a.Health.Run, a.History.Run, a.Alerts.Run, a.Accounts.Run, a.Mail.Run,
+	} {
+		running.Go(func() { run(ctx) })
 	}
-	group.Go(func() error { return a.Accounts.Run(ctx) })
-	group.Go(func() error { return a.Mail.Run(ctx) })
-	return group.Wait()
+	running.Wait()
 }

@@ -45,7 +45,7 @@ func TestARotationInMidFlightSignsTheNextAttempt(t *testing.T) {
 	running := receiver.Hold()
 	id := s.Publish(t, "acme")
 	receiver.Await(t, 1)
-	rotated, err := s.Endpoints.RotateSecret(t.Context(), admin, to.Ref(), true)
+	rotated, err := s.Endpoints.RotateSecret(t.Context(), admin, to.Ref(), "", true)
 	require.NoError(t, err)
 	receiver.Answer(http.StatusOK)
 	running <- http.StatusUnauthorized

@@ -67,7 +67,7 @@ func TestRetryNowStartsOverWithCurrentSettings(t *testing.T) {
 	row := s.Await(t, "acme", id, delivery.Exhausted, 2)
 	mended := apptest.NewReceiver(t, http.StatusOK)
 	s.ChangeEndpoint(t, to, endpoint.Change{URL: &mended.URL})
-	rotated, err := s.Endpoints.RotateSecret(t.Context(), admin, to.Ref(), true)
+	rotated, err := s.Endpoints.RotateSecret(t.Context(), admin, to.Ref(), "", true)
 	require.NoError(t, err)
 
 	var clicks sync.WaitGroup

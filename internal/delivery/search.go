@@ -8,6 +8,7 @@ import (
 
 	"github.com/lib/pq"
 
+	"github.com/kurier/kurier/internal/endpoint"
 	"github.com/kurier/kurier/internal/ident"
 	"github.com/kurier/kurier/internal/postgres"
 )
@@ -149,15 +150,9 @@ func (s *search) hasStatusAndEndpoint() (conditions string) {
 	return conditions
 }
 
-var patternToLike = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`, `*`, `%`)
-
 func (s *search) hasTypeAndClass(table string) (conditions string) {
 	if len(s.filter.Types) > 0 {
-		patterns := make(pq.StringArray, len(s.filter.Types))
-		for i, pattern := range s.filter.Types {
-			patterns[i] = patternToLike.Replace(pattern)
-		}
-		conditions += ` AND ` + table + `.type ILIKE ANY(` + s.params.Add(patterns) + `)`
+		conditions += ` AND ` + table + `.type ILIKE ANY(` + s.params.Add(endpoint.LikePatterns(s.filter.Types)) + `)`
 	}
 	if len(s.filter.Classes) > 0 {
 		conditions += ` AND ` + table + `.class = ANY(` + s.params.Add(pq.StringArray(texts(s.filter.Classes))) + `)`

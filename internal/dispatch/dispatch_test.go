@@ -62,7 +62,7 @@ func TestSignaturesThroughARotation(t *testing.T) {
 		return receiver.Got()[len(receiver.Got())-1]
 	}
 	rotate := func(revokeOld bool) signing.Secret {
-		rotated, err := s.Endpoints.RotateSecret(t.Context(), account.CommandLine, to.Ref(), revokeOld)
+		rotated, err := s.Endpoints.RotateSecret(t.Context(), account.CommandLine, to.Ref(), "", revokeOld)
 		require.NoError(t, err)
 		return rotated.Secret()
 	}

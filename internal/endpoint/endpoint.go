@@ -12,6 +12,7 @@ import (
 
 	"github.com/kurier/kurier/internal/ident"
 	"github.com/kurier/kurier/internal/match"
+	"github.com/kurier/kurier/internal/postgres"
 	"github.com/kurier/kurier/internal/problem"
 	"github.com/kurier/kurier/internal/sender"
 	"github.com/kurier/kurier/internal/signing"
@@ -136,6 +137,26 @@ func (e *Endpoint) Keys(now time.Time) []signing.Key {
 func (e *Endpoint) Subscribes(eventType string) bool {
 	return len(e.EventTypes) == 0 ||
 		slices.ContainsFunc(e.EventTypes, func(pattern string) bool { return Matches(pattern, eventType) })
+}
+
+// RefArrays passes endpoints to a statement as two columns: organisation and endpoint.
+func RefArrays(refs []Ref) *postgres.Arrays {
+	arrays := postgres.NewArrays(2)
+	for _, ref := range refs {
+		arrays.Text(ref.Org).Int(int64(ref.Endpoint))
+	}
+	return arrays
+}
+
+var patternToLike = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`, `*`, `%`)
+
+// LikePatterns returns what "type ILIKE ANY" needs to do the work of [Matches] in SQL.
+func LikePatterns(patterns []string) pq.StringArray {
+	likes := make(pq.StringArray, len(patterns))
+	for i, pattern := range patterns {
+		likes[i] = patternToLike.Replace(pattern)
+	}
+	return likes
 }
 
 // Matches reports whether a pattern, a type or a prefix and "*", covers the type, in any letter case.

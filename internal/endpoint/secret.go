@@ -18,14 +18,9 @@ func importOrMakeSecret(imported string) (signing.Secret, error) {
 	return signing.ParseSecret(imported)
 }
 
-// RotateSecret gives the endpoint a new secret. Unless it is revoked, the one before signs too
-// for [RotationOverlap].
-func (s *Store) RotateSecret(ctx context.Context, by account.Actor, ref Ref, revokeOld bool) (*Endpoint, error) {
-	return s.RotateSecretTo(ctx, by, ref, "", revokeOld)
-}
-
-// RotateSecretTo is [Store.RotateSecret] with a secret that the receiver already has, unless that is blank.
-func (s *Store) RotateSecretTo(ctx context.Context, by account.Actor, ref Ref, imported string, revokeOld bool) (*Endpoint, error) {
+// RotateSecret gives the endpoint a new secret: the imported one, which the receiver already has,
+// or a generated one if that is blank. Unless it is revoked, the one before signs too for [RotationOverlap].
+func (s *Store) RotateSecret(ctx context.Context, by account.Actor, ref Ref, imported string, revokeOld bool) (*Endpoint, error) {
 	next, err := importOrMakeSecret(imported)
 	if err != nil {
 		return nil, err

@@ -8,7 +8,6 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/kurier/kurier/internal/postgres"
-	"github.com/kurier/kurier/internal/problem"
 )
 
 const (
@@ -17,9 +16,6 @@ const (
 	// longestWrite is far more than a write can take between getting its position and reading the clock.
 	longestWrite = 30 * time.Second
 )
-
-// ErrBadCursor is the problem of a cursor that the list did not make.
-var ErrBadCursor = problem.Field("cursor", "problem.bad_cursor")
 
 // ReadPage runs an ordered query by index, and returns up to limit rows and whether more follow.
 // The page is shorter if the rows' payloads, as size counts them, are large.

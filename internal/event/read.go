@@ -6,12 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strings"
 	"time"
 
 	"github.com/jmoiron/sqlx"
-	"github.com/lib/pq"
 
+	"github.com/kurier/kurier/internal/endpoint"
 	"github.com/kurier/kurier/internal/ident"
 	"github.com/kurier/kurier/internal/problem"
 )
@@ -45,8 +44,6 @@ type Filter struct {
 	From, To  time.Time // From is included, To is not
 }
 
-var patternToLike = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`, `*`, `%`)
-
 // List returns a page of the events that match, newest first, and the next page's cursor, which is
 // empty at the end. A page may be short, or even empty, before the end.
 func (s *Store) List(ctx context.Context, org string, filter Filter, cursor string, limit int) (events []Event, next string, err error) {
@@ -57,7 +54,7 @@ func (s *Store) List(ctx context.Context, org string, filter Filter, cursor stri
 	if cursor != "" {
 		last, ok := ident.Parse("", cursor)
 		if !ok {
-			return nil, "", ErrBadCursor
+			return nil, "", problem.ErrBadCursor
 		}
 		before = min(before, last)
 	}
@@ -74,11 +71,7 @@ func (s *Store) List(ctx context.Context, org string, filter Filter, cursor stri
 		} else if stop != 0 {
 			args[1], next = stop, stop.Text("")
 		}
-		patterns := make(pq.StringArray, len(filter.Types))
-		for i, pattern := range filter.Types {
-			patterns[i] = patternToLike.Replace(pattern)
-		}
-		args = append(args, patterns)
+		args = append(args, endpoint.LikePatterns(filter.Types))
 		rows += fmt.Sprintf(` AND type ILIKE ANY($%d)`, len(args))
 	}
 	events, more, err := ReadPage(ctx, s.db, limit, (*Event).size, `SELECT `+columns+rows+` ORDER BY seq DESC`, args...)
@@ -117,7 +110,7 @@ func (s *Store) CatchUp(ctx context.Context, org string, since time.Time, cursor
 	if cursor == "" {
 		position, err = StartPosition(ctx, s.db, org, since, rows, "seq", func(t time.Time) any { return ident.Floor(t) })
 	} else if _, unreadable := fmt.Sscanf(cursor, layout, &from, &position, &last); unreadable != nil {
-		err = ErrBadCursor
+		err = problem.ErrBadCursor
 	}
 	if err != nil {
 		return nil, "", false, err

@@ -77,7 +77,7 @@ func LastSuccesses(ctx context.Context, q sqlx.QueryerContext, refs []endpoint.R
 			SELECT r.org_id, r.id, NULL, timestamptz 'epoch' + r.micros * interval '1 microsecond'
 			FROM kurier.health_intake, unnest(org_ids, endpoint_ids, ended_micros, status_codes) r (org_id, id, micros, code)
 			WHERE r.code BETWEEN 200 AND 299 AND r.id = ANY($2::bigint[])
-		) successes GROUP BY org_id, id HAVING max(n) IS NOT NULL`, RefArrays(refs).Args()...)
+		) successes GROUP BY org_id, id HAVING max(n) IS NOT NULL`, endpoint.RefArrays(refs).Args()...)
 	if err != nil {
 		return nil, fmt.Errorf("read last successes: %w", err)
 	}

@@ -43,7 +43,7 @@ func readStates(ctx context.Context, q sqlx.QueryerContext, condition string, ar
 // lockStates takes sorted endpoints, since locks taken in one order cannot deadlock. It leaves out
 // those that have been removed for good.
 func lockStates(ctx context.Context, tx *sqlx.Tx, sorted []endpoint.Ref) ([]stateRow, error) {
-	args := RefArrays(sorted).Args()
+	args := endpoint.RefArrays(sorted).Args()
 	_, err := tx.ExecContext(ctx, `
 		INSERT INTO kurier.health_states (org_id, endpoint_id)
 		SELECT k.org_id, k.id FROM unnest($1::text[], $2::bigint[]) k (org_id, id)
@@ -103,15 +103,6 @@ func saveStates(ctx context.Context, tx *sqlx.Tx, updates []*Update) error {
 		return fmt.Errorf("save health states: %w", err)
 	}
 	return nil
-}
-
-// RefArrays passes endpoints to a statement as two columns: organisation and endpoint.
-func RefArrays(refs []endpoint.Ref) *postgres.Arrays {
-	arrays := postgres.NewArrays(2)
-	for _, ref := range refs {
-		arrays.Text(ref.Org).Int(int64(ref.Endpoint))
-	}
-	return arrays
 }
 
 // orZero scans NULL as the zero time.

@@ -98,7 +98,7 @@ func (g grid) read(ctx context.Context, q sqlx.QueryerContext, refs []endpoint.R
 		SELECT k.n - 1, r.starts_at, r.tally FROM unnest($1::text[], $2::bigint[]) WITH ORDINALITY k (org_id, id, n),
 		LATERAL (SELECT * FROM kurier.health_rollups
 			WHERE (org_id, endpoint_id, seconds) = (k.org_id, k.id, $3) AND starts_at >= $4 OFFSET 0) r`,
-		RefArrays(refs).Args(g.source.seconds(), g.from)...)
+		endpoint.RefArrays(refs).Args(g.source.seconds(), g.from)...)
 }
 
 func eachRollup(ctx context.Context, q sqlx.QueryerContext, take func(int, time.Time, []byte) error, query string, args ...any) error {

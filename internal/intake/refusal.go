@@ -11,7 +11,6 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"github.com/kurier/kurier/internal/event"
 	"github.com/kurier/kurier/internal/i18n"
 	"github.com/kurier/kurier/internal/problem"
 )
@@ -44,7 +43,7 @@ func (s *Store) Refusals(ctx context.Context, language i18n.Language, cursor str
 	before := int64(math.MaxInt64)
 	if cursor != "" {
 		if before, err = strconv.ParseInt(cursor, 10, 64); err != nil {
-			return nil, "", event.ErrBadCursor
+			return nil, "", problem.ErrBadCursor
 		}
 	}
 	err = s.db.SelectContext(ctx, &refusals, `

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kurier/kurier/internal/event"
 	"github.com/kurier/kurier/internal/ident"
+	"github.com/kurier/kurier/internal/problem"
 )
 
 // MaxHistory is how many of a request's changes [Store.History] returns.
@@ -41,7 +42,7 @@ func (s *Store) CatchUp(ctx context.Context, org string, since time.Time, cursor
 	if cursor == "" {
 		position, err = event.StartPosition(ctx, s.db, org, since, rows+` AND updated_at > 'epoch'`, "updated_at", func(t time.Time) any { return t })
 	} else if _, unreadable := fmt.Sscanf(cursor, layout, &from, &position, &last); unreadable != nil {
-		err = event.ErrBadCursor
+		err = problem.ErrBadCursor
 	}
 	if err != nil {
 		return nil, "", false, err

@@ -14,6 +14,7 @@ import (
 	"github.com/kurier/kurier/internal/event"
 	"github.com/kurier/kurier/internal/ident"
 	"github.com/kurier/kurier/internal/postgres"
+	"github.com/kurier/kurier/internal/problem"
 )
 
 const (
@@ -84,7 +85,7 @@ func parseListKey(cursor string) (*listKey, error) {
 	timeText, id, _ := strings.Cut(cursor, ".")
 	at, ok := ident.Parse("", timeText)
 	if !ok || !ident.Valid(id) {
-		return nil, event.ErrBadCursor
+		return nil, problem.ErrBadCursor
 	}
 	return &listKey{at.Time(), id}, nil
 }

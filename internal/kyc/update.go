@@ -34,18 +34,21 @@ func (u Update) clean() (Update, error) {
 		return u, err
 	}
 	u.Status, u.OccurredAt = string(status), u.OccurredAt.Truncate(time.Microsecond)
-	for field, value := range map[string]*[]byte{"decision": &u.Decision, "metadata": &u.Metadata} {
-		if len(*value) == 0 || string(*value) == "null" {
-			*value = nil
-		}
-		if invalid := event.CheckData(field, *value); invalid != nil {
-			return u, invalid
-		}
+	u.Decision, u.Metadata = withoutNull(u.Decision), withoutNull(u.Metadata)
+	if invalid := cmp.Or(event.CheckData("decision", u.Decision), event.CheckData("metadata", u.Metadata)); invalid != nil {
+		return u, invalid
 	}
 	if len(u.Decision)+len(u.Metadata) > event.MaxDataBytes {
 		return u, problem.New(problem.TooLarge, "kyc.too_large").At("metadata")
 	}
 	return u, nil
+}
+
+func withoutNull(value []byte) []byte {
+	if len(value) == 0 || string(value) == "null" {
+		return nil
+	}
+	return value
 }
 
 // apply changes r, whose version is 0 if it is new, and returns the event that announces the

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/jmoiron/sqlx"
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/kurier/kurier/internal/i18n"
@@ -45,7 +44,7 @@ func newSender(t *testing.T, db *postgres.DB, server *mail.Server) *mail.Sender 
 
 func run(t *testing.T, sender *mail.Sender) {
 	var running sync.WaitGroup
-	running.Go(func() { assert.NoError(t, sender.Run(t.Context())) })
+	running.Go(func() { sender.Run(t.Context()) })
 	t.Cleanup(running.Wait)
 }
 

@@ -82,9 +82,9 @@ func Enqueue(ctx context.Context, tx *sqlx.Tx, now time.Time, message Message) e
 		link = message.Button.Link
 	}
 	_, err = tx.ExecContext(ctx, `
-		INSERT INTO kurier.mails (org_id, kind, recipient, language, subject, content, attachment, link_id, message_id, lane, created_at, due_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $11)`,
-		message.Org, message.Kind, message.To, message.Language.Or(i18n.English), message.Subject, string(content),
+		INSERT INTO kurier.mails (org_id, kind, recipient, language, content, attachment, link_id, message_id, lane, created_at, due_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $10)`,
+		message.Org, message.Kind, message.To, message.Language.Or(i18n.English), string(content),
 		attachment, link, secret.NewToken()[:32], lane, now)
 	if err != nil {
 		return fmt.Errorf("enqueue %s mail: %w", message.Kind, err)

@@ -45,7 +45,7 @@ func (s *Sender) List(ctx context.Context, scope Scope, filter Filter) (mails []
 	if filter.Cursor == "" {
 		before = math.MaxInt64
 	} else if err != nil {
-		return nil, "", problem.Field("cursor", "problem.bad_cursor")
+		return nil, "", problem.ErrBadCursor
 	}
 	err = s.db.SelectContext(ctx, &mails, `SELECT `+mailColumns+inScope+`
 		AND id < $3 AND (NOT $4::boolean OR sent_at IS NULL) ORDER BY id DESC LIMIT $5`, scope.all, scope.org, before, filter.Unsent, pageSize+1)

@@ -55,10 +55,10 @@ func (s *Sender) Configured() bool { return s.server != nil }
 
 // Run sends mail until ctx ends. Each poll gives a lane with due mail one more connection, up to
 // its limit, so a burst shares a few connections and a slow message holds up only its own.
-func (s *Sender) Run(ctx context.Context) error {
+func (s *Sender) Run(ctx context.Context) {
 	if !s.Configured() {
 		<-ctx.Done()
-		return nil
+		return
 	}
 	var workers sync.WaitGroup
 	defer workers.Wait()
@@ -80,7 +80,6 @@ func (s *Sender) Run(ctx context.Context) error {
 		}
 		return err
 	})
-	return nil
 }
 
 // SendDue tries each mail that is due once. A server's refusal is recorded, and is no error.

@@ -5,10 +5,11 @@ import (
 	"crypto/x509"
 	"errors"
 	"net"
-	"net/netip"
 	"net/url"
 	"strconv"
 	"strings"
+
+	"github.com/kurier/kurier/internal/loopback"
 )
 
 // Server is an SMTP server, and how to talk to it.
@@ -47,8 +48,7 @@ func ParseSMTPURL(text string) (*Server, error) {
 		implicitTLS: parsed.Scheme == "smtps",
 	}
 	server.password, _ = parsed.User.Password()
-	address, _ := netip.ParseAddr(server.host) // A name gives the zero address, which is not loopback.
-	server.loopback = server.host == "localhost" || address.IsLoopback()
+	server.loopback = loopback.Is(server.host)
 	return server, nil
 }
 

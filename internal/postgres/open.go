@@ -5,13 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"regexp"
 	"strings"
 	"time"
 
 	"github.com/lib/pq"
+
+	"github.com/kurier/kurier/internal/loopback"
 )
 
 const (
@@ -140,8 +141,7 @@ func isLoopback(config pq.Config) bool {
 		if server.Hostaddr.IsValid() {
 			host = server.Hostaddr.String()
 		}
-		ip, err := netip.ParseAddr(host)
-		if !strings.EqualFold(host, "localhost") && (err != nil || !ip.IsLoopback()) {
+		if !loopback.Is(host) {
 			return false
 		}
 	}

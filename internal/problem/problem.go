@@ -24,6 +24,9 @@ const (
 	Unavailable     Kind = http.StatusServiceUnavailable
 )
 
+// ErrBadCursor is the problem of a cursor that the list did not make.
+var ErrBadCursor = Field("cursor", "problem.bad_cursor")
+
 // Error is an expected failure.
 type Error struct {
 	Kind  Kind

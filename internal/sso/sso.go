@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"sync/atomic"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/kurier/kurier/internal/account"
+	"github.com/kurier/kurier/internal/loopback"
 	"github.com/kurier/kurier/internal/problem"
 	"github.com/kurier/kurier/internal/secret"
 )
@@ -45,8 +45,7 @@ type Config struct {
 // CheckIssuer says why a text cannot name a provider.
 func CheckIssuer(issuer string) error {
 	if u, err := url.Parse(issuer); err == nil && u.Hostname() != "" && u.User == nil && u.RawQuery == "" && u.Fragment == "" {
-		address, _ := netip.ParseAddr(u.Hostname()) // A name is no loopback address.
-		if u.Scheme == "https" || u.Scheme == "http" && (address.IsLoopback() || u.Hostname() == "localhost") {
+		if u.Scheme == "https" || u.Scheme == "http" && loopback.Is(u.Hostname()) {
 			return nil
 		}
 	}

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/kurier/kurier/internal/account"
+	"github.com/kurier/kurier/internal/endpoint"
 	"github.com/kurier/kurier/internal/ident"
+	"github.com/kurier/kurier/internal/postgres"
 	"github.com/kurier/kurier/internal/problem"
 )
 
@@ -59,20 +61,11 @@ func (c *call) authorizePlatform() error {
 	if !ident.Valid(c.org) {
 		return account.ErrNoOrg
 	}
-	ctx, cancel := context.WithTimeout(c.ctx, orgLookupLimit)
-	defer cancel()
-	found := make(chan error, 1)
-	go func() { // The driver would wait far longer for a silent database, whatever the context says.
-		set, err := c.Endpoints.Cached(ctx, c.org)
-		if err == nil && set == nil {
-			err = account.ErrNoOrg
-		}
-		found <- err
-	}()
-	select {
-	case err := <-found:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
+	set, err := postgres.Within(c.ctx, orgLookupLimit, func(ctx context.Context) (*endpoint.Set, error) {
+		return c.Endpoints.Cached(ctx, c.org)
+	})
+	if err == nil && set == nil {
+		return account.ErrNoOrg
 	}
+	return err
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/kurier/kurier/internal/account"
 	"github.com/kurier/kurier/internal/delivery"
-	"github.com/kurier/kurier/internal/event"
+	"github.com/kurier/kurier/internal/problem"
 )
 
 // No route retries a delivery: that is a person's act, in the dashboard or with "kurier resend".
@@ -96,7 +96,7 @@ func listDeliveries(c *call) (page[Delivery], error) {
 		}
 		after, err := delivery.ParseID(p.Cursor)
 		if err != nil && p.Cursor != "" {
-			return nil, "", event.ErrBadCursor
+			return nil, "", problem.ErrBadCursor
 		}
 		rows, more, err := c.Deliveries.List(c.ctx, c.org, filter, delivery.Page{After: after, Limit: p.Limit})
 		if more {

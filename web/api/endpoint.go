@@ -172,7 +172,7 @@ type rotation struct {
 }
 
 func rotateSecret(c *call, in *rotation) (SigningSecret, error) {
-	e, err := c.Endpoints.RotateSecretTo(c.ctx, c.key.Actor(), c.endpoint(), in.Secret, in.RevokeOld)
+	e, err := c.Endpoints.RotateSecret(c.ctx, c.key.Actor(), c.endpoint(), in.Secret, in.RevokeOld)
 	if err != nil {
 		return SigningSecret{}, err
 	}

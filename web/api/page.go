@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/kurier/kurier/internal/account"
-	"github.com/kurier/kurier/internal/event"
 	"github.com/kurier/kurier/internal/problem"
 )
 
@@ -123,7 +122,7 @@ func (c *call) page() (p account.Page, err error) {
 	if cursor := c.text("cursor"); cursor != "" {
 		raw, _ := base64.RawURLEncoding.DecodeString(cursor) // What does not decode is not sealed alike.
 		if p.Cursor = string(raw[min(len(raw), checkBytes):]); c.seal(p.Cursor) != cursor {
-			return p, event.ErrBadCursor
+			return p, problem.ErrBadCursor
 		}
 	}
 	return p, nil

@@ -81,7 +81,7 @@ func (v *visit) readLogRows(log *templates.DeliveryLog) (err error) {
 	page := delivery.Page{Limit: logPageSize}
 	if cursor := v.field("cursor"); cursor != "" {
 		if page.After, err = delivery.ParseID(cursor); err != nil {
-			return problem.Field("cursor", "problem.bad_cursor")
+			return problem.ErrBadCursor
 		}
 	}
 	rows, more, err := v.app.Deliveries.List(v.ctx, v.org.ID, log.Filter, page)

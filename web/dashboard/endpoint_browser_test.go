@@ -133,7 +133,7 @@ func TestEndpointPagesReadWellWithAWeekOfResults(t *testing.T) {
 	noteHistory(t, s, healthy, weekOfAttempts(s.DB.Now(), func(time.Duration, *delivery.Attempt) {})...)
 	add("https://staging.acme.example/hooks", "")
 	id := failing.ID.String()
-	_, err := s.Endpoints.RotateSecret(t.Context(), account.CommandLine, failing.Ref(), false)
+	_, err := s.Endpoints.RotateSecret(t.Context(), account.CommandLine, failing.Ref(), "", false)
 	require.NoError(t, err)
 
 	b := browsertest.New(t, s.URL)

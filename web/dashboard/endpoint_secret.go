@@ -39,7 +39,7 @@ func rotateSecret(v *visit, e *endpoint.Endpoint) error {
 	if err := v.readFlags(map[string]*bool{"revoke_old": &revokeOld}); err != nil {
 		return err
 	}
-	if _, err := v.app.Endpoints.RotateSecretTo(v.ctx, v.actor(), e.Ref(), v.field("secret"), revokeOld); err != nil {
+	if _, err := v.app.Endpoints.RotateSecret(v.ctx, v.actor(), e.Ref(), v.field("secret"), revokeOld); err != nil {
 		return v.refuse(err, func(form templates.Form) templ.Component { return templates.RotateSecretPage(e, form) })
 	}
 	page := paths.EndpointSecret(e.Org, e.ID.String())

@@ -83,7 +83,7 @@ func start(t testing.TB, databaseURL string, inbox *mailtest.Server, config app.
 	require.NoError(t, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { assert.NoError(t, a.Run(ctx)) })
+	running.Go(func() { a.Run(ctx) })
 	listener.Config = web.NewServer(a)
 	listener.Start()
 	s := &Server{App: a, URL: listener.URL, DatabaseURL: databaseURL, Inbox: inbox, Stop: sync.OnceFunc(func() {
