@@ -62,14 +62,11 @@ CREATE TABLE kurier.events (
     status      text, -- of the request, on status events
     data        bytea, -- as published; NULL once erased
     PRIMARY KEY (org_id, seq),
-    UNIQUE (org_id, id)
+    -- With the ID first, rising IDs of all organisations go to one page, which stays in the processor's cache.
+    UNIQUE (id, org_id)
 ) WITH (autovacuum_vacuum_insert_threshold = 500000, autovacuum_analyze_threshold = 1000000);
 CREATE INDEX events_by_position ON kurier.events (org_id, position, seq) WHERE position > 0;
 CREATE INDEX events_by_request ON kurier.events (org_id, request_id, seq) WHERE request_id IS NOT NULL;
-
--- Lets the statement that stores a batch refuse all of it, naming the event and not its payload.
-CREATE FUNCTION kurier.refuse_changed_event(id text) RETURNS text LANGUAGE plpgsql AS
-'BEGIN RAISE EXCEPTION USING ERRCODE = ''KU409'', MESSAGE = ''an event with this ID has other content'', DETAIL = id; END';
 
 CREATE TABLE kurier.requests (
     org_id       text COLLATE "C" NOT NULL,
@@ -196,59 +193,6 @@ CREATE TABLE kurier.bulk_retries (
     PRIMARY KEY (org_id, id)
 );
 CREATE INDEX bulk_retries_with_work ON kurier.bulk_retries (worked_at) WHERE state IN ('queueing', 'cancelling');
-
--- Stores a batch of events with their deliveries and queue rows, each given as one array a column.
--- It is a function because a function keeps its plan, even behind PgBouncer, and planning would
--- cost more than storing a small batch.
---
--- It stores nothing if an organisation has moved past the version that the deliveries were planned
--- for, and then returns those organisations with the seq 0. Otherwise it returns the events that
--- were there already. The no-op update, unlike DO NOTHING, sees a concurrent twin and waits for a
--- synchronous replica.
--- +goose StatementBegin
-CREATE FUNCTION kurier.store_events(
-    e_org text[], e_seq bigint[], e_id text[], e_type text[], e_request text[], e_version bigint[], e_status text[], e_data bytea[],
-    d_org text[], d_seq bigint[], d_endpoint bigint[], d_type text[], d_thin boolean[], d_due timestamptz[],
-    d_token bigint[], d_lane bigint[], d_weight bigint[], d_order_key text[],
-    o_id text[], o_version bigint[], lock_wait_ms text
-) RETURNS TABLE (known_org text, known_id text, known_seq bigint)
-LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
-DECLARE
-    written_at bigint;
-BEGIN
-    RETURN QUERY SELECT cached.id, '', 0::bigint FROM unnest(o_id, o_version) cached (id, version)
-        WHERE cached.version IS DISTINCT FROM (SELECT version FROM kurier.orgs WHERE id = cached.id);
-    IF FOUND THEN
-        RETURN;
-    END IF;
-    lock_wait_ms := set_config('lock_timeout', lock_wait_ms, true);
-    written_at := kurier.write_position();
-    RETURN QUERY
-        WITH stored AS (
-            INSERT INTO kurier.events AS e (org_id, seq, position, id, type, request_id, version, status, data)
-            SELECT org_id, seq, written_at, id, type, nullif(request_id, ''), nullif(version, 0), nullif(status, ''), data FROM (
-                SELECT unnest(e_org) org_id, unnest(e_seq) seq, unnest(e_id) id, unnest(e_type) AS type, unnest(e_request) request_id,
-                    unnest(e_version) AS version, unnest(e_status) status, unnest(e_data) AS data) given
-            ON CONFLICT (org_id, id) DO UPDATE SET type = CASE
-                WHEN e.type = excluded.type AND e.request_id IS NOT DISTINCT FROM excluded.request_id
-                    AND (e.data IS NULL OR e.data = excluded.data) THEN e.type
-                ELSE kurier.refuse_changed_event(e.id) END
-            RETURNING org_id, id, seq, xmax = 0 AS is_new),
-        fanned AS MATERIALIZED (
-            SELECT * FROM (
-                SELECT unnest(d_org) org_id, unnest(d_seq) event_seq, unnest(d_endpoint) endpoint_id, unnest(d_type) AS type,
-                    unnest(d_thin) thin, unnest(d_due) due, unnest(d_token) token, unnest(d_lane) lane,
-                    unnest(d_weight) weight, unnest(d_order_key) order_key) planned
-            WHERE (org_id, event_seq) IN (SELECT org_id, seq FROM stored WHERE is_new) IS TRUE),
-        logged AS (
-            INSERT INTO kurier.deliveries (org_id, event_seq, endpoint_id, type, thin)
-            SELECT org_id, event_seq, endpoint_id, type, thin FROM fanned),
-        queued AS (
-            INSERT INTO kurier.queue (org_id, event_seq, endpoint_id, due, token, lane, weight, thin, order_key)
-            SELECT org_id, event_seq, endpoint_id, due, nullif(token, 0), lane, weight, thin, nullif(order_key, '') FROM fanned)
-        SELECT org_id, id, seq FROM stored WHERE NOT is_new;
-END $$;
--- +goose StatementEnd
 
 -- lz4 is several times faster than the default compression, but not every server is built with it.
 -- +goose StatementBegin

@@ -5,12 +5,13 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/jmoiron/sqlx"
 
 	"github.com/kurier/kurier/internal/endpoint"
-	"github.com/kurier/kurier/internal/postgres"
 )
 
 // Catching up gives a waiting delivery an early attempt once its endpoint has accepted another, or is resumed.
@@ -35,7 +36,7 @@ const (
 func noteAnswers(ctx context.Context, tx *sqlx.Tx, changes []Change, rows map[Key]*queueRow, now time.Time) error {
 	var answered map[endpoint.Ref]bool
 	for _, c := range changes {
-		if row := rows[c.Key]; row != nil && row.EndpointCatchesUp && c.Status == Delivered {
+		if row := rows[c.Key]; row != nil && row.Endpoint.CatchesUp && c.Status == Delivered {
 			if answered == nil {
 				answered = map[endpoint.Ref]bool{}
 			}
@@ -45,10 +46,7 @@ func noteAnswers(ctx context.Context, tx *sqlx.Tx, changes []Change, rows map[Ke
 	if answered == nil {
 		return nil
 	}
-	refs := postgres.NewArrays(2)
-	for ref := range answered {
-		refs.Text(ref.Org).Int(int64(ref.Endpoint))
-	}
+	refs := endpoint.RefArrays(slices.Collect(maps.Keys(answered)))
 	_, err := tx.ExecContext(ctx, `
 		UPDATE kurier.endpoints SET answered_at = $3, catch_up_again = true WHERE (org_id, id) IN (
 			SELECT org_id, id FROM kurier.endpoints p WHERE (org_id, id) IN (SELECT * FROM unnest($1::text[], $2::bigint[]))

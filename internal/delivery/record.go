@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/jmoiron/sqlx"
 
+	"github.com/kurier/kurier/internal/endpoint"
 	"github.com/kurier/kurier/internal/postgres"
 )
 
@@ -60,12 +62,10 @@ func lockQueueRows(ctx context.Context, tx *sqlx.Tx, results []*Result) (map[Key
 		r.AddTo(keys)
 	}
 	found, err := tx.QueryContext(ctx, `
-		SELECT k.n, q.ctid, coalesce(q.token, 0), q.round, q.lane, coalesce(q.bulk_id, 0), coalesce(q.order_key, ''),
-			p.ordered, p.deleted_at IS NOT NULL, p.catch_up, q.planned_due
+		SELECT k.n, q.ctid, coalesce(q.token, 0), q.round, q.lane, coalesce(q.bulk_id, 0), coalesce(q.order_key, ''), q.planned_due
 		FROM unnest($1::text[], $2::bigint[], $3::bigint[]) WITH ORDINALITY k (org_id, event_seq, endpoint_id, n),
 		LATERAL (SELECT ctid, token, round, lane, bulk_id, order_key, planned_due FROM kurier.queue
-			WHERE (org_id, event_seq, endpoint_id) = (k.org_id, k.event_seq, k.endpoint_id) FOR UPDATE) q,
-		LATERAL (SELECT * FROM kurier.endpoints WHERE (org_id, id) = (k.org_id, k.endpoint_id) OFFSET 0) p`, keys.Args()...)
+			WHERE (org_id, event_seq, endpoint_id) = (k.org_id, k.event_seq, k.endpoint_id) FOR UPDATE) q`, keys.Args()...)
 	if err != nil {
 		return nil, fmt.Errorf("lock queue rows: %w", err)
 	}
@@ -73,14 +73,42 @@ func lockQueueRows(ctx context.Context, tx *sqlx.Tx, results []*Result) (map[Key
 	rows := make(map[Key]*queueRow, len(results))
 	for found.Next() {
 		row, n := &queueRow{}, 0
-		err := found.Scan(&n, &row.Place, &row.Token, &row.Round, &row.Lane, &row.Bulk, &row.OrderKey, &row.EndpointOrdered, &row.EndpointDeleted,
-			&row.EndpointCatchesUp, &row.PlannedDue)
-		if err != nil {
+		if err := found.Scan(&n, &row.Place, &row.Token, &row.Round, &row.Lane, &row.Bulk, &row.OrderKey, &row.PlannedDue); err != nil {
 			return nil, fmt.Errorf("read queue row: %w", err)
 		}
 		rows[results[n-1].Key] = row
 	}
-	return rows, found.Err()
+	if err := found.Err(); err != nil {
+		return nil, fmt.Errorf("lock queue rows: %w", err)
+	}
+	return rows, readEndpointFlags(ctx, tx, rows)
+}
+
+// readEndpointFlags reads each endpoint once, however many of the rows it has.
+func readEndpointFlags(ctx context.Context, tx *sqlx.Tx, rows map[Key]*queueRow) error {
+	flags := map[endpoint.Ref]endpointFlags{}
+	for key := range rows {
+		flags[key.EndpointRef()] = endpointFlags{}
+	}
+	var flagged []struct {
+		endpoint.Ref
+		endpointFlags
+	}
+	err := tx.SelectContext(ctx, &flagged, `
+		SELECT k.*, p.* FROM unnest($1::text[], $2::bigint[]) k (org_id, endpoint_id), LATERAL (
+			SELECT ordered, catch_up, deleted_at IS NOT NULL AS deleted FROM kurier.endpoints
+			WHERE (org_id, id) = (k.org_id, k.endpoint_id) OFFSET 0) p
+		WHERE p.ordered OR p.catch_up OR p.deleted`, endpoint.RefArrays(slices.Collect(maps.Keys(flags))).Args()...)
+	if err != nil {
+		return fmt.Errorf("read the endpoints of results: %w", err)
+	}
+	for _, p := range flagged {
+		flags[p.Ref] = p.endpointFlags
+	}
+	for key, row := range rows {
+		row.Endpoint = flags[key.EndpointRef()]
+	}
+	return nil
 }
 
 func insertAttempts(ctx context.Context, tx *sqlx.Tx, results []*Result) (isNew bool, _ error) {

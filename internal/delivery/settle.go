@@ -25,16 +25,21 @@ func (r *Result) EndedAt() time.Time { return r.StartedAt.Add(r.Duration) }
 
 // queueRow is a locked row of the queue.
 type queueRow struct {
-	Place             string // its ctid, which holds while it is locked
-	Token             ident.ID
-	Round             int
-	Lane              Lane
-	Bulk              BulkID
-	OrderKey          string
-	EndpointOrdered   bool
-	EndpointDeleted   bool
-	EndpointCatchesUp bool
-	PlannedDue        sql.NullTime
+	Place      string // its ctid, which holds while it is locked
+	Token      ident.ID
+	Round      int
+	Lane       Lane
+	Bulk       BulkID
+	OrderKey   string
+	PlannedDue sql.NullTime
+	Endpoint   endpointFlags
+}
+
+// endpointFlags is what an endpoint's state means for its results.
+type endpointFlags struct {
+	Ordered   bool `db:"ordered"`
+	CatchesUp bool `db:"catch_up"`
+	Deleted   bool `db:"deleted"`
 }
 
 // Change is what a result did to its delivery.
@@ -61,7 +66,7 @@ func settle(r *Result, row *queueRow, now time.Time) (Change, bool) {
 	}
 	holdsLease, sameRound := row.Token == r.Token, row.Round == r.Round
 	switch {
-	case row.EndpointDeleted: // The delivery is cancelled, which is final.
+	case row.Endpoint.Deleted: // The delivery is cancelled, which is final.
 		return change, false
 	case r.Succeeded() && sameRound:
 		change.Status = Delivered
@@ -82,7 +87,7 @@ func settle(r *Result, row *queueRow, now time.Time) (Change, bool) {
 		if r.Early { // It was an extra attempt, so the schedule goes on as it was.
 			change.attempts, change.due = r.Number-1, later(later(row.PlannedDue.Time, change.notBefore), now)
 		}
-		if row.EndpointOrdered {
+		if row.Endpoint.Ordered {
 			change.orderKey = row.OrderKey
 		}
 	}

@@ -43,13 +43,14 @@ type Dispatcher struct {
 	OnAttempt []func(*event.Event, *delivery.Result)
 
 	slots    *slots
+	gate     gate
 	recorder *recorder
 	sweepNow periodic.Signal
 }
 
 // New returns a dispatcher. Nothing may be published to it before [Dispatcher.Run] is called.
 func New(config Config) *Dispatcher {
-	return &Dispatcher{Config: config, slots: newSlots(), recorder: newRecorder(config), sweepNow: periodic.NewSignal()}
+	return &Dispatcher{Config: config, slots: newSlots(), gate: newGate(), recorder: newRecorder(config), sweepNow: periodic.NewSignal()}
 }
 
 // Run works until ctx ends. It then lets running attempts finish and records them, so that a
@@ -85,7 +86,9 @@ func (d *Dispatcher) Reserve(to endpoint.Ref, weight int) (until time.Time, ok b
 }
 
 // Start implements [event.HandOff].
-func (d *Dispatcher) Start(lease delivery.Lease, e *event.Event) { go d.attempt(lease, e) }
+func (d *Dispatcher) Start(lease delivery.Lease, e *event.Event) {
+	d.gate.start(func() { d.attempt(lease, e) })
+}
 
 // Release implements [event.HandOff].
 func (d *Dispatcher) Release(lease delivery.Lease) {

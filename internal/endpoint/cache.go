@@ -132,7 +132,11 @@ func (s *Store) load(ctx context.Context, orgs []string) (map[string]*Set, error
 	s.cache.mu.Lock()
 	defer s.cache.mu.Unlock()
 	if s.cache.forgettings == forgettings {
-		maps.Copy(s.cache.sets, sets)
+		for org, set := range sets {
+			if known := s.cache.sets[org]; known == nil || known.Version < set.Version { // A later load may have been faster.
+				s.cache.sets[org] = set
+			}
+		}
 	}
 	return sets, nil
 }

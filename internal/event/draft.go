@@ -3,7 +3,6 @@ package event
 import (
 	"bytes"
 	"math/rand/v2"
-	"regexp"
 	"strings"
 
 	"github.com/kurier/kurier/internal/endpoint"
@@ -32,8 +31,6 @@ type Draft struct {
 // another, which would pass for a duplicate.
 func NewID(seq ident.ID) string { return seq.Text("evt_") + ident.ID(rand.Int64()).Text("") } //nolint:gosec // An ID is no secret.
 
-var typeName = regexp.MustCompile(`^[A-Za-z0-9_.:-]+$`)
-
 // Check returns the first problem with the draft.
 func (d Draft) Check() *problem.Error {
 	switch {
@@ -43,7 +40,7 @@ func (d Draft) Check() *problem.Error {
 		return problem.Field("request_id", "problem.bad_id")
 	case d.Type == "":
 		return problem.Field("type", "problem.required")
-	case len(d.Type) > 128 || !typeName.MatchString(d.Type):
+	case !ident.IsName(d.Type, "_.:-"):
 		return problem.Field("type", "event.bad_type")
 	case endpoint.Matches(StatusTypePrefix+"*", d.Type):
 		return problem.Field("type", "event.status_type")

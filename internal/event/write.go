@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -53,9 +54,9 @@ type plannedDelivery struct {
 	event *Pending
 }
 
-// insertBatch calls the one statement that stores a batch. It is in migrations/00003_delivery.sql.
-const insertBatch = `SELECT known_org AS org_id, known_id AS id, known_seq AS seq FROM kurier.store_events(
-	$1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)`
+// storeEvents is in migrations/00010_batches.sql.
+const storeEvents = `CALL kurier.store_events(
+	$1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, NULL, NULL)`
 
 // insert must not be cancelled: outside a transaction that could report a commit which no replica has.
 func (w *write) insert(ctx context.Context, q sqlx.QueryerContext, all []*Pending, lockWait time.Duration) error {
@@ -77,28 +78,23 @@ func (w *write) insert(ctx context.Context, q sqlx.QueryerContext, all []*Pendin
 	for org, set := range w.sets {
 		versions.Text(org).Int(set.Version)
 	}
-	var known []struct {
-		Key
-		ID string `db:"id"`
-	}
+	// Its one row comes before the commit. Reading it as a list waits for that too.
+	var answers []struct{ Stale, Duplicates pq.StringArray }
 	args := events.Args(deliveries.Args(versions.Args(strconv.FormatInt(lockWait.Milliseconds(), 10))...)...)
-	if err := sqlx.SelectContext(context.WithoutCancel(ctx), q, &known, insertBatch, args...); err != nil {
+	if err := sqlx.SelectContext(context.WithoutCancel(ctx), q, &answers, storeEvents, args...); err != nil {
 		if refused := pq.As(err, "KU409"); refused != nil {
 			return changedError{id: refused.Detail}
 		}
 		return fmt.Errorf("store %d events: %w", len(distinct), err)
 	}
-	var stale staleError
-	for _, row := range known {
-		if row.Seq == 0 {
-			stale = append(stale, row.Org)
-		} else if at, found := slices.BinarySearchFunc(distinct, &Pending{Event: Event{Key: row.Key, ID: row.ID}}, compareIDs); found {
-			// With its own Seq it met itself: the driver repeats a statement whose answer was lost.
-			distinct[at].duplicate = distinct[at].Seq != row.Seq
-		}
+	if len(answers[0].Stale) > 0 {
+		return staleError(answers[0].Stale)
 	}
-	if stale != nil {
-		return stale
+	for _, duplicate := range answers[0].Duplicates {
+		org, id, _ := strings.Cut(duplicate, "/")
+		if at, found := slices.BinarySearchFunc(distinct, &Pending{Event: Event{Key: Key{Org: org}, ID: id}}, compareIDs); found {
+			distinct[at].duplicate = true
+		}
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ package ident
 
 import (
 	"math/rand/v2"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -62,10 +61,16 @@ func Parse(prefix, text string) (ID, bool) {
 	return ID(id), true
 }
 
-var chosen = regexp.MustCompile(`^[A-Za-z0-9_:-]+$`)
-
 // Valid reports whether a caller may choose text as the ID of an organisation, event or request.
-func Valid(text string) bool { return len(text) <= 128 && chosen.MatchString(text) }
+func Valid(text string) bool { return IsName(text, "_:-") }
+
+// IsName reports whether text is 1 to 128 ASCII letters, digits and the given signs.
+func IsName(text, signs string) bool {
+	isOther := func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune(signs, r)
+	}
+	return text != "" && len(text) <= 128 && !strings.ContainsFunc(text, isOther)
+}
 
 // Check returns a problem with the field unless text is [Valid].
 func Check(field, text string) error {

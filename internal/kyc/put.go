@@ -3,7 +3,6 @@ package kyc
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -14,7 +13,6 @@ import (
 	"github.com/kurier/kurier/internal/batch"
 	"github.com/kurier/kurier/internal/event"
 	"github.com/kurier/kurier/internal/ident"
-	"github.com/kurier/kurier/internal/postgres"
 )
 
 // Saved is the outcome of a [Store.Put].
@@ -94,69 +92,5 @@ func (s *Store) applyAll(ctx context.Context, tx *sqlx.Tx, calls []*putCall, loc
 			call.saved.Created, call.saved.EventID = r.Version == 1, announcement.ID
 		}
 	}
-	return events, saveRequests(ctx, tx, sorted)
-}
-
-type lockedRequest struct {
-	Request
-	existed, changed bool
-	// onlyNewStatus is set if the batch has one update of the request. Unless the status stays, the
-	// stored decision and metadata are not compared, and so are not read.
-	onlyNewStatus string
-}
-
-func lockRequests(ctx context.Context, tx *sqlx.Tx, requests []*lockedRequest, lockWait time.Duration) error {
-	keys := postgres.NewArrays(3)
-	for _, r := range requests {
-		keys.Text(r.Org).Text(r.ID).Text(r.onlyNewStatus)
-	}
-	var found []struct {
-		Request
-		N int `db:"n"`
-	}
-	err := tx.SelectContext(ctx, &found, `
-		SELECT k.n, r.org_id, r.id, status, version, occurred_at, created_at, updated_at, event_seq,
-			CASE WHEN k.new_status IN ('', status) THEN decision END AS decision,
-			CASE WHEN k.new_status IN ('', status) THEN metadata END AS metadata
-		FROM unnest($1::text[], $2::text[], $3::text[]) WITH ORDINALITY k (org_id, id, new_status, n),
-		LATERAL (SELECT `+columns+` FROM kurier.requests WHERE (org_id, id) = (k.org_id, k.id) FOR UPDATE) r
-		WHERE (SELECT set_config('lock_timeout', $4, true)) IS NOT NULL`, keys.Args(lockWait.Milliseconds())...)
-	if err != nil {
-		return fmt.Errorf("lock requests: %w", err)
-	}
-	for _, row := range found {
-		*requests[row.N-1] = lockedRequest{Request: row.Request, existed: true}
-	}
-	return nil
-}
-
-// saveRequests fails with a unique violation if another process has just made one of the new
-// requests, and the batch is then run again. It writes unchanged requests too, since an answer of
-// "no change" must also wait for a synchronous replica.
-func saveRequests(ctx context.Context, tx *sqlx.Tx, requests []*lockedRequest) error {
-	created, changed, unchanged := postgres.NewArrays(10), postgres.NewArrays(10), postgres.NewArrays(10)
-	for _, r := range requests {
-		rows := unchanged
-		if !r.existed {
-			rows = created
-		} else if r.changed {
-			rows = changed
-		}
-		rows.Text(r.Org).Text(r.ID).Text(string(r.Status)).Int(r.Version).Bytes(r.Decision).Bytes(r.Metadata).
-			Time(r.OccurredAt).Time(r.CreatedAt).Time(r.UpdatedAt).Int(int64(r.EventSeq))
-	}
-	const position = `(SELECT kurier.write_position())`
-	const given = ` FROM (SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::text[]), unnest($4::bigint[]),
-		unnest($5::bytea[]), unnest($6::bytea[]), unnest($7::timestamptz[]), unnest($8::timestamptz[]),
-		unnest($9::timestamptz[]), unnest($10::bigint[])) s (` + columns + `)`
-	byKey := ` WHERE ` + postgres.JoinByKey("r", "s", "id")
-	err := postgres.ExecEach(ctx, tx,
-		created.For(`INSERT INTO kurier.requests (`+columns+`, position) SELECT *, `+position+given),
-		changed.For(`UPDATE kurier.requests r SET status = s.status, version = s.version, decision = s.decision, metadata = s.metadata,
-			occurred_at = s.occurred_at, updated_at = s.updated_at, event_seq = s.event_seq, position = `+position+given+byKey),
-		unchanged.For(`UPDATE kurier.requests r SET occurred_at = s.occurred_at`+given+byKey))
-	if err != nil {
-		return fmt.Errorf("save requests: %w", err)
-	}
-	return nil
+	return events, storeRequests(ctx, tx, sorted)
 }

@@ -3,7 +3,6 @@
 package kyc
 
 import (
-	"bytes"
 	"context"
 	"database/sql"
 	"errors"
@@ -73,13 +72,15 @@ func (r *Request) JSON() []byte {
 		}
 		return value
 	}
-	return bytes.Join([][]byte{
-		[]byte(`{"id":"` + r.ID + `","status":"` + string(r.Status) + `","decision":`), orNull(r.Decision),
-		[]byte(`,"metadata":`), orNull(r.Metadata),
-		[]byte(`,"version":` + strconv.FormatInt(r.Version, 10) +
-			`,"created_at":"` + r.CreatedAt.UTC().Format(event.TimeLayout) +
-			`","updated_at":"` + r.UpdatedAt.UTC().Format(event.TimeLayout) + `"}`),
-	}, nil)
+	text := make([]byte, 0, 256+len(r.ID)+len(r.Decision)+len(r.Metadata))
+	text = append(append(text, `{"id":"`...), r.ID...)
+	text = append(append(text, `","status":"`...), r.Status...)
+	text = append(append(text, `","decision":`...), orNull(r.Decision)...)
+	text = append(append(text, `,"metadata":`...), orNull(r.Metadata)...)
+	text = strconv.AppendInt(append(text, `,"version":`...), r.Version, 10)
+	text = r.CreatedAt.UTC().AppendFormat(append(text, `,"created_at":"`...), event.TimeLayout)
+	text = r.UpdatedAt.UTC().AppendFormat(append(text, `","updated_at":"`...), event.TimeLayout)
+	return append(text, `"}`...)
 }
 
 // Store reads and changes requests.
