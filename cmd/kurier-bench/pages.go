@@ -47,6 +47,8 @@ func (b *bench) pages(ctx context.Context, k *kurier, org string, stored int) er
 		log + "?q=" + request, log + "?q=" + strings.Join(pasted, "+"), log + "?q=nothing", log + "?to=" + daysAgo(25),
 		log + "/" + delivery, log + "/retry?all=1", webhooks, webhooks + "/endpoints/" + endpoint,
 		"/orgs/" + org + "/kyc/requests", "/orgs/" + org + "/kyc/requests?status=expired", "/orgs/" + org + "/kyc/requests?q=req_old_1",
+		// The worst cases of their pages: just few enough to count exactly, and many matches that are all old.
+		log + "/retry?all=1&from=" + daysAgo(11), "/orgs/" + org + "/kyc/requests?q=req_old_2",
 		"/orgs/" + org + "/kyc/requests/" + request, "/orgs/" + org + "/kyc/settings/audit", "/operator/orgs", "/operator/backlog",
 		api + "/deliveries?limit=250&to=" + daysAgo(25) + "&cursor=" + deep.NextCursor, api + "/deliveries/" + delivery,
 		api + "/events", api + "/events?type=kyc.request.expired", api + "/events?to=" + daysAgo(25), api + "/catch-up/events?from=" + daysAgo(15),

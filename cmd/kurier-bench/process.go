@@ -51,7 +51,7 @@ func startProcess(ctx context.Context, settings []string, program string, args .
 			line := lines.Bytes()
 			if _, url, found := bytes.Cut(line, []byte(" is ready at ")); found {
 				ready <- string(url)
-			} else if bytes.Contains(line, []byte("error")) || bytes.HasPrefix(line, []byte("panic")) {
+			} else if bytes.Contains(line, []byte(" error")) || bytes.Contains(line, []byte("level=ERROR")) || bytes.HasPrefix(line, []byte("panic")) {
 				fmt.Fprintf(os.Stderr, "%s\n", line)
 			}
 		}

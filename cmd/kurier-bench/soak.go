@@ -8,22 +8,32 @@ import (
 	"github.com/kurier/kurier/internal/postgres"
 )
 
-const soakParts = 10
+const (
+	soakParts = 10
+	// A figure drifts if its late median is above this many times its early one. Less is noise.
+	driftFactor = 1.5
+)
+
+// soakPart is what one part of the soak measured.
+type soakPart struct {
+	latency
+	memoryMiB, queued, queueMiB, databaseMiB int
+}
 
 // soak runs at half the top rate with a retention of a tenth of its length, so that purging has
 // to keep up, and prints a line for each tenth.
 func (b *bench) soak(ctx context.Context) error {
-	part := b.Soak / soakParts
+	length := b.Soak / soakParts
 	return b.withKurier(ctx, workload{}, func(k *kurier) error {
 		publisher := publishing(k.url, workload{})
 		top, err := b.rates(ctx, b.Events, publisher)
 		if err != nil {
 			return err
 		}
-		rate := top[0] / 2
-		events := int(rate * part.Seconds())
+		rate, parts := top[0]/2, make([]soakPart, soakParts)
+		events := int(rate * length.Seconds())
 		return k.withDatabase(ctx, func(db *postgres.DB) error {
-			for i := range soakParts {
+			for i := range parts {
 				t := b.sink.expect(events, 1)
 				if err := publisher.pace(ctx, t, 0, events, rate); err != nil {
 					return err
@@ -31,18 +41,41 @@ func (b *bench) soak(ctx context.Context) error {
 				if err := t.wait(ctx); err != nil {
 					return err
 				}
-				var queued, queueMiB, databaseMiB int
+				reached := float64(events) / time.Since(t.began).Seconds()
+				p := soakPart{latency: latencyOf(t.latencies(0, events)), memoryMiB: k.memory("VmRSS")}
 				err := db.QueryRowContext(ctx, `SELECT count(*), pg_total_relation_size('kurier.queue') >> 20,
-					pg_database_size(current_database()) >> 20 FROM kurier.queue`).Scan(&queued, &queueMiB, &databaseMiB)
+					pg_database_size(current_database()) >> 20 FROM kurier.queue`).Scan(&p.queued, &p.queueMiB, &p.databaseMiB)
 				if err != nil {
 					return err
 				}
-				note(fmt.Sprintf("Soak at %.0f/s, after %s", rate, time.Duration(i+1)*part), fmt.Sprintf(
-					"%s; memory %d MiB; queue %d rows, %d MiB; database %d MiB",
-					latencyOf(t.latencies(0, events)), k.memory("VmRSS"), queued, queueMiB, databaseMiB))
+				parts[i] = p
+				note(fmt.Sprintf("Soak at %.0f/s, after %s", reached, time.Duration(i+1)*length), fmt.Sprintf(
+					"%s; memory %d MiB; queue %d rows, %d MiB; database %d MiB", p.latency, p.memoryMiB, p.queued, p.queueMiB, p.databaseMiB))
 			}
+			reportDrift(parts)
 			k.reportMemory()
 			return nil
 		})
-	}, "KURIER_RETENTION="+part.String())
+	}, "KURIER_RETENTION="+length.String())
+}
+
+// reportDrift compares the last three parts with the first three in which retention has work.
+func reportDrift(parts []soakPart) {
+	for _, figure := range []struct {
+		name string
+		of   func(soakPart) float64
+	}{
+		{"p50 in ms", func(p soakPart) float64 { return p.p50.Seconds() * 1000 }},
+		{"p99 in ms", func(p soakPart) float64 { return p.p99.Seconds() * 1000 }},
+		{"memory in MiB", func(p soakPart) float64 { return float64(p.memoryMiB) }},
+		{"queue in MiB", func(p soakPart) float64 { return float64(p.queueMiB) }},
+		{"database in MiB", func(p soakPart) float64 { return float64(p.databaseMiB) }},
+	} {
+		median := func(three []soakPart) float64 {
+			return percentile([]float64{figure.of(three[0]), figure.of(three[1]), figure.of(three[2])}, 50)
+		}
+		early, late := median(parts[1:]), median(parts[soakParts-3:])
+		report("  drift of "+figure.name, fmt.Sprintf("%.1f early, %.1f late", early, late),
+			fmt.Sprintf("%.1f×", driftFactor), late <= driftFactor*early)
+	}
 }
