@@ -2,6 +2,7 @@ package retention
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -32,8 +33,9 @@ type walk struct {
 // deliveries, attempts and manual retries.
 func (s *Store) Expire(ctx context.Context) error {
 	now := s.db.Now()
+	var failures []error // One organisation's trouble holds up no other.
 	if err := s.revisit(ctx, now); err != nil {
-		return fmt.Errorf("look at kept events again: %w", err)
+		failures = append(failures, fmt.Errorf("look at kept events again: %w", err))
 	}
 	cutoff := now.Add(-s.keep)
 	var walks []walk
@@ -43,20 +45,19 @@ func (s *Store) Expire(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("find organisations with old events: %w", err)
 	}
-	for ; len(walks) > 0; walks = walks[1:] { // Organisations take turns.
+	for ; len(walks) > 0 && ctx.Err() == nil; walks = walks[1:] { // Organisations take turns.
 		var next walk
 		err := s.batch(ctx, func(tx *sqlx.Tx) (err error) {
 			next, err = s.advance(ctx, tx, walks[0], now)
 			return err
 		})
 		if err != nil {
-			return fmt.Errorf("remove old events of %s: %w", walks[0].Org, err)
-		}
-		if next.Next < ident.Floor(cutoff) {
+			failures = append(failures, fmt.Errorf("remove old events of %s: %w", walks[0].Org, err))
+		} else if next.Next < ident.Floor(cutoff) {
 			walks = append(walks, next)
 		}
 	}
-	return nil
+	return errors.Join(failures...)
 }
 
 // advance deals with a walk's next batch. It ends the walk if another process is at it.
