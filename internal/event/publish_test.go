@@ -153,3 +153,31 @@ func TestALockedEventStallsNoNeighbour(t *testing.T) {
 	require.NoError(t, tx.Rollback())
 	waiting.Wait()
 }
+
+func TestACommitThatFailsAfterTheStatementIsNoReceipt(t *testing.T) {
+	t.Parallel()
+	s, receiver, _ := apptest.Acme(t, http.StatusOK)
+	s.DB.MustExec(`
+		CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE EXCEPTION ''no commit''; END';
+		CREATE CONSTRAINT TRIGGER refuse AFTER INSERT ON kurier.events INITIALLY DEFERRED
+			FOR EACH ROW WHEN (NEW.id = 'refused') EXECUTE FUNCTION refuse()`)
+	_, err := s.Events.Publish(t.Context(), "acme", event.Draft{ID: "refused", Type: "doc.seen", Data: []byte(`1`)})
+	require.ErrorContains(t, err, "no commit")
+
+	s.Await(t, "acme", s.Publish(t, "acme"), delivery.Delivered, 1)
+	assert.Len(t, receiver.Got(), 1)
+}
+
+func TestAnIDIsADuplicateOnlyInItsOwnOrganisation(t *testing.T) {
+	t.Parallel()
+	s, _, _ := apptest.Acme(t, http.StatusOK)
+	s.AddOrg(t, "other")
+	for _, step := range []struct {
+		org       string
+		duplicate bool
+	}{{"acme", false}, {"other", false}, {"other", true}} {
+		receipt, err := s.Events.Publish(t.Context(), step.org, event.Draft{ID: "e:1", Type: "doc.seen", Data: []byte(`"` + step.org + `"`)})
+		require.NoError(t, err)
+		assert.Equal(t, step.duplicate, receipt.Duplicate, step.org)
+	}
+}

@@ -42,6 +42,7 @@ func TestPutAnnouncesEachChangeOnce(t *testing.T) {
 		assert.Equal(t, step.version, stored.Version, "step %d", i)
 		if step.announces == "conflict" {
 			assert.True(t, problem.Is(err, problem.Conflict))
+			assert.JSONEq(t, `{"a":1, "b":12345678901234567890}`, string(stored.Decision), "a refusal leaves the decision")
 			continue
 		}
 		require.NoError(t, err)

@@ -165,3 +165,19 @@ func TestTidyKeepsAuditEntriesLongerThanMail(t *testing.T) {
 	require.NoError(t, s.History.Tidy(t.Context()))
 	assert.Zero(t, count(t, s, "audit_log"))
 }
+
+func TestOneOrganisationsTroubleHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	s := apptest.Start(t)
+	s.AddOrg(t, "acme")
+	s.AddOrg(t, "other")
+	stuck := s.Publish(t, "acme")
+	s.Publish(t, "other")
+	s.DB.MustExec(`
+		CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE EXCEPTION ''stuck''; END';
+		CREATE TRIGGER refuse BEFORE DELETE ON kurier.events FOR EACH ROW WHEN (OLD.org_id = 'acme') EXECUTE FUNCTION refuse()`)
+
+	s.DB.Advance(91 * day)
+	require.ErrorContains(t, s.History.Expire(t.Context()), "remove old events of acme")
+	assert.Equal(t, []string{stuck}, eventIDs(t, s))
+}
