@@ -2,27 +2,23 @@
 package web
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/kurier/kurier/internal/app"
-	"github.com/kurier/kurier/internal/postgres"
 	"github.com/kurier/kurier/web/api"
 	"github.com/kurier/kurier/web/dashboard"
 )
-
-const readyWithin = 2 * time.Second
 
 // NewServer returns the HTTP server, with limits that keep slow clients from holding its connections.
 func NewServer(a *app.App) *http.Server {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		if !canTakeEvents(r.Context(), a) {
+		if err := a.Ready(r.Context()); err != nil {
 			w.Header().Set("Retry-After", "1")
-			http.Error(w, "the database does not take writes", http.StatusServiceUnavailable)
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ready")
@@ -37,12 +33,4 @@ func NewServer(a *app.App) *http.Server {
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    256 << 10,
 	}
-}
-
-func canTakeEvents(ctx context.Context, a *app.App) bool {
-	readOnly, err := postgres.Within(ctx, readyWithin, func(ctx context.Context) (readOnly string, err error) {
-		err = a.DB.GetContext(ctx, &readOnly, `SHOW transaction_read_only`)
-		return readOnly, err
-	})
-	return err == nil && readOnly == "off"
 }

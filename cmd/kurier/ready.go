@@ -1,8 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"time"
 )
@@ -28,7 +30,8 @@ func (c *readyCommand) Run(ctx context.Context) error {
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s answers %s", request.URL, response.Status)
+		reason, _ := io.ReadAll(io.LimitReader(response.Body, 200)) // The status says enough without it.
+		return fmt.Errorf("%s answers %s: %s", request.URL, response.Status, bytes.TrimSpace(reason))
 	}
 	fmt.Println("ready")
 	return nil

@@ -85,7 +85,7 @@ func TestMetricsFollowAnOutage(t *testing.T) {
 		assert.Subset(c, strings.Split(scrape(c, server), "\n"), []string{
 			"kurier_events_published_total 2", `kurier_attempts_total{outcome="2xx"} 2`, `kurier_attempts_total{outcome="5xx"} 2`,
 			"kurier_first_attempt_delay_seconds_count 4", "kurier_deliveries_waiting 2", "kurier_deliveries_due 0",
-			"kurier_database_up 1",
+			"kurier_database_up 1", "kurier_ready 1",
 			"kurier_mail_unsent 2", // the invitation, and the warning of the last wait
 		})
 	})
@@ -108,9 +108,10 @@ func TestMetricsFollowAnOutage(t *testing.T) {
 	output, code := kuriertest.Run(t, ready, "", "ready")
 	assert.Zero(t, code, output)
 	network.Cut()
-	assert.Subset(t, strings.Split(scrape(t, server), "\n"), []string{"kurier_database_up 0", "kurier_events_published_total 2"})
+	assert.Subset(t, strings.Split(scrape(t, server), "\n"), []string{"kurier_database_up 0", "kurier_ready 0", "kurier_events_published_total 2"})
 	output, code = kuriertest.Run(t, ready, "", "ready")
 	assert.Equal(t, 1, code, output)
+	assert.Contains(t, output, "the database does not answer")
 	network.Restore()
 }
 

@@ -3,6 +3,7 @@
 package telemetry
 
 import (
+	"context"
 	"log/slog"
 	"net/http"
 	"net/http/pprof"
@@ -33,7 +34,7 @@ type Metrics struct {
 }
 
 // NewMetrics returns metrics at zero.
-func NewMetrics(db *postgres.DB, deliveries *delivery.Store, outbox *mail.Sender, version string) *Metrics {
+func NewMetrics(db *postgres.DB, deliveries *delivery.Store, outbox *mail.Sender, ready func(context.Context) error, version string) *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		&backlog{db: db, deliveries: deliveries, outbox: outbox})
@@ -47,6 +48,12 @@ func NewMetrics(db *postgres.DB, deliveries *delivery.Store, outbox *mail.Sender
 	factory.NewGauge(prometheus.GaugeOpts{
 		Name: "kurier_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version},
 	}).Set(1)
+	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "kurier_ready", Help: "Whether this process can take events."}, func() float64 {
+		if ready(context.Background()) != nil {
+			return 0
+		}
+		return 1
+	})
 	m := &Metrics{
 		db: db, registry: registry, attempts: map[delivery.Class]prometheus.Counter{},
 		published:         counter("kurier_events_published_total", "Events stored, without duplicates.", nil),

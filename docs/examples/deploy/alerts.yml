@@ -12,6 +12,11 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations: {summary: Kurier cannot read its database.}
+      - alert: KurierRefusesEvents
+        expr: kurier_ready == 0 unless kurier_database_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: The database is read-only or waits for a synchronous replica. /readyz says which.}
       - alert: KurierDeliveriesLate
         expr: max(kurier_oldest_due_delivery_age_seconds) > 300
         for: 10m
