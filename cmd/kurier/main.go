@@ -82,7 +82,10 @@ func settingFromFile(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (value any,
 		if err != nil {
 			return nil, fmt.Errorf("%s_FILE: %w", name, err)
 		}
-		value = strings.TrimSpace(string(content))
+		// A secret that failed to arrive must not select the default, such as a new private database.
+		if value = strings.TrimSpace(string(content)); value == "" {
+			return nil, fmt.Errorf("%s_FILE: %s is empty", name, path)
+		}
 	}
 	return value, nil
 }

@@ -56,6 +56,7 @@ func TestABadSettingStopsTheStartBeforeAnythingIsCreated(t *testing.T) {
 		{"KURIER_TRUSTED_PROXIES", "nginx", nil},
 		{"KURIER_DATABASE_URL", "mysql://me:" + leak + "@" + closed + "/kurier", withKey},
 		{"KURIER_DATABASE_URL", "postgres://me:" + leak + "%zz@" + closed + "/kurier", withKey},
+		{"KURIER_DATABASE_URL_FILE", writeFile(t, " \n"), nil},
 		{"KURIER_DATA_DIR", writeFile(t, "not a folder"), nil},
 		{"KURIER_ENCRYPTION_KEY", leak, nil},
 		{"KURIER_ENCRYPTION_KEY", "", kuriertest.Settings{"KURIER_DATABASE_URL": "postgres://me:" + leak + "@" + closed}},
