@@ -36,7 +36,7 @@ services:
 
   # Kurier sends mail without TLS only over loopback, so the inbox shares its network.
   mailpit:
-    image: axllent/mailpit:latest
+    image: axllent/mailpit:v1.30.1
     restart: unless-stopped
     network_mode: service:kurier
     environment:

@@ -29,7 +29,7 @@ func (s *settings) observed(ctx context.Context, work func(*app.App) error) func
 			if err != nil {
 				return fmt.Errorf("KURIER_METRICS_LISTEN: %w", err)
 			}
-			metrics := telemetry.NewMetrics(a.DB, a.Deliveries, a.Mail, a.Ready, a.Version)
+			metrics := telemetry.NewMetrics(a.DB, a.Deliveries, a.Mail, a.DB.Ready, a.Version)
 			a.Observe(metrics)
 			server := metrics.Server()
 			defer server.Close()

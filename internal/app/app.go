@@ -101,6 +101,7 @@ func (a *App) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	for _, run := range []func(context.Context){
 		a.Dispatcher.Run, a.Intake.Run, a.Deliveries.RunBulks, a.Health.Run, a.History.Run, a.Alerts.Run, a.Accounts.Run, a.Mail.Run,
+		a.DB.WatchReplica,
 	} {
 		running.Go(func() { run(ctx) })
 	}

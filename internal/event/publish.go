@@ -85,6 +85,9 @@ func (s *Store) publish(ctx context.Context, org string, drafts []Draft) ([]Rece
 
 // writeCalls needs no transaction, since one statement stores everything.
 func (s *Store) writeCalls(ctx context.Context, calls []*publishCall, lockWait time.Duration) error {
+	if err := s.db.Writable(); err != nil {
+		return err
+	}
 	var events []*Pending
 	orgs := make([]string, len(calls))
 	for i, call := range calls {

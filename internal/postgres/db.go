@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
@@ -17,6 +18,7 @@ type DB struct {
 	clock
 
 	config pq.Config
+	stuck  atomic.Bool // see [DB.Writable]
 }
 
 const (
@@ -69,6 +71,9 @@ func RefusedData(err error) bool {
 
 func (db *DB) retryTx(ctx context.Context, settings string, work func(tx *sqlx.Tx) error) error {
 	const tries = 3
+	if db.Writable() != nil {
+		settings += `; SET TRANSACTION READ ONLY`
+	}
 	for try := 1; ; try++ {
 		err := db.runTx(ctx, settings, work)
 		if try == tries || pq.As(err, pqerror.TRDeadlockDetected) == nil {

@@ -28,7 +28,7 @@ func Problem(err error) *problem.Error {
 }
 
 func isOutage(err error) bool {
-	for _, outage := range []error{errUnreachable, driver.ErrBadConn, sql.ErrConnDone, context.DeadlineExceeded} {
+	for _, outage := range []error{errUnreachable, errNoReplica, driver.ErrBadConn, sql.ErrConnDone, context.DeadlineExceeded} {
 		if errors.Is(err, outage) {
 			return true
 		}
