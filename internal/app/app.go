@@ -98,12 +98,15 @@ func New(config Config) (*App, error) {
 
 // Run does the background work until ctx ends, and then finishes what is under way.
 func (a *App) Run(ctx context.Context) {
-	var running sync.WaitGroup
+	var running, watcher sync.WaitGroup
+	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx)) // The last results need it too.
+	watcher.Go(func() { a.DB.WatchReplica(watching) })
 	for _, run := range []func(context.Context){
 		a.Dispatcher.Run, a.Intake.Run, a.Deliveries.RunBulks, a.Health.Run, a.History.Run, a.Alerts.Run, a.Accounts.Run, a.Mail.Run,
-		a.DB.WatchReplica,
 	} {
 		running.Go(func() { run(ctx) })
 	}
 	running.Wait()
+	stopWatching()
+	watcher.Wait()
 }

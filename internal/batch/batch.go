@@ -20,18 +20,19 @@ const (
 	enoughCalls = 24
 	// maxBytes bounds the memory of all calls that wait or are being written.
 	maxBytes = 48 << 20
-	// A batch waits only briefly for a lock, since it holds up calls that do not need that lock.
-	sharedLockWait = 200 * time.Millisecond
-	loneLockWait   = 4 * time.Second
+	// maxAlone keeps the calls of a failed batch from taking all of the pool's connections.
+	maxAlone = 4
+	// LockWait is how long a write may wait for a lock, while it holds up calls that do not need that lock.
+	LockWait = 200 * time.Millisecond
 )
 
-// WriteFunc stores all of the calls or none, and leaves each call's result in the call. It waits
-// no longer than lockWait for a lock.
-type WriteFunc[Call any] func(ctx context.Context, calls []Call, lockWait time.Duration) error
+// WriteFunc stores all of the calls or none, and leaves each call's result in the call.
+type WriteFunc[Call any] func(ctx context.Context, calls []Call) error
 
 // Group gathers calls into batches. An idle one writes at once; what comes during a write makes the next batch.
 type Group[Call any] struct {
 	write WriteFunc[Call]
+	alone chan struct{}
 
 	mu           sync.Mutex
 	waiting      []*waiter[Call]
@@ -48,7 +49,9 @@ type waiter[Call any] struct {
 }
 
 // NewGroup returns a group whose batches are stored by write.
-func NewGroup[Call any](write WriteFunc[Call]) *Group[Call] { return &Group[Call]{write: write} }
+func NewGroup[Call any](write WriteFunc[Call]) *Group[Call] {
+	return &Group[Call]{write: write, alone: make(chan struct{}, maxAlone)}
+}
 
 // Do returns nil once the call, of about the given size, is committed. After an Unavailable
 // problem the call may still be committed later, so the caller must not touch it again.
@@ -119,7 +122,7 @@ func (g *Group[Call]) writeBatch(ctx context.Context, batch []*waiter[Call]) {
 	for i, w := range batch {
 		calls[i] = w.call
 	}
-	err := g.write(ctx, calls, sharedLockWait)
+	err := g.write(ctx, calls)
 	refusedAlone := len(batch) == 1 && problem.From(err) != nil
 	if err == nil || refusedAlone {
 		g.finish(err, batch...)
@@ -130,13 +133,19 @@ func (g *Group[Call]) writeBatch(ctx context.Context, batch []*waiter[Call]) {
 	}
 }
 
+// writeAlone queues again after each lost race, so calls that wait for a lock take turns with the others.
 func (g *Group[Call]) writeAlone(ctx context.Context, w *waiter[Call]) error {
-	for time.Now().Before(w.deadline) {
-		if err := g.write(ctx, []Call{w.call}, loneLockWait); !postgres.LostRace(err) {
+	for {
+		var err error = ErrTooSlow
+		g.alone <- struct{}{}
+		if time.Now().Before(w.deadline) {
+			err = g.write(ctx, []Call{w.call})
+		}
+		<-g.alone
+		if !postgres.LostRace(err) {
 			return err
 		}
 	}
-	return ErrTooSlow
 }
 
 func (g *Group[Call]) finish(err error, batch ...*waiter[Call]) {

@@ -97,13 +97,13 @@ func (s *Store) Queues(ctx context.Context) ([]Queue, error) {
 
 // Addresses returns the address of each queue's endpoint.
 func (s *Store) Addresses(ctx context.Context, queues []Queue) (addresses []string, _ error) {
-	refs := postgres.NewArrays(2)
-	for _, q := range queues {
-		refs.Text(q.Org).Int(int64(q.Endpoint))
+	refs := make([]endpoint.Ref, len(queues))
+	for i, q := range queues {
+		refs[i] = q.Ref
 	}
 	err := s.db.SelectContext(ctx, &addresses, `
 		SELECT coalesce((SELECT address FROM kurier.endpoints WHERE (org_id, id) = (k.org_id, k.id)), '')
-		FROM unnest($1::text[], $2::bigint[]) WITH ORDINALITY k (org_id, id, place) ORDER BY place`, refs.Args()...)
+		FROM unnest($1::text[], $2::bigint[]) WITH ORDINALITY k (org_id, id, place) ORDER BY place`, endpoint.RefArrays(refs).Args()...)
 	if err != nil {
 		return nil, fmt.Errorf("read the addresses of queues: %w", err)
 	}

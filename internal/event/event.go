@@ -79,7 +79,7 @@ type HandOff interface {
 	// Reserve takes a free slot of the endpoint, if it has one, and says until when to lease the
 	// delivery. The caller then owes either Start or Release.
 	Reserve(to endpoint.Ref, weight int) (until time.Time, ok bool)
-	// Start sends a delivery that is committed.
+	// Start sends a delivery that is committed. It waits while the processor is busy with others.
 	Start(lease delivery.Lease, e *Event)
 	// Release frees the slot of a delivery that was not stored.
 	Release(lease delivery.Lease)

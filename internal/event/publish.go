@@ -10,6 +10,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/kurier/kurier/internal/account"
+	"github.com/kurier/kurier/internal/batch"
 	"github.com/kurier/kurier/internal/ident"
 	"github.com/kurier/kurier/internal/problem"
 )
@@ -84,7 +85,7 @@ func (s *Store) publish(ctx context.Context, org string, drafts []Draft) ([]Rece
 }
 
 // writeCalls needs no transaction, since one statement stores everything.
-func (s *Store) writeCalls(ctx context.Context, calls []*publishCall, lockWait time.Duration) error {
+func (s *Store) writeCalls(ctx context.Context, calls []*publishCall) error {
 	if err := s.db.Writable(); err != nil {
 		return err
 	}
@@ -97,7 +98,7 @@ func (s *Store) writeCalls(ctx context.Context, calls []*publishCall, lockWait t
 		for _, e := range events {
 			e.Seq = s.db.NewID()
 		}
-		return w.insert(ctx, s.db, events, lockWait)
+		return w.insert(ctx, s.db, events, batch.LockWait)
 	})
 }
 

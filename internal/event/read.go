@@ -12,6 +12,7 @@ import (
 
 	"github.com/kurier/kurier/internal/endpoint"
 	"github.com/kurier/kurier/internal/ident"
+	"github.com/kurier/kurier/internal/postgres"
 	"github.com/kurier/kurier/internal/problem"
 )
 
@@ -58,23 +59,25 @@ func (s *Store) List(ctx context.Context, org string, filter Filter, cursor stri
 		}
 		before = min(before, last)
 	}
-	rows, args := ` FROM kurier.events WHERE org_id = $1 AND seq >= $2 AND seq < $3`, []any{org, from, before}
+	params := postgres.Params{org, before}
+	rows := ` FROM kurier.events WHERE org_id = $1 AND seq < $2 AND seq >= ` + params.Add(from)
 	if filter.RequestID != "" {
 		if err := ident.Check("request_id", filter.RequestID); err != nil {
 			return nil, "", err
 		}
-		rows, args = rows+` AND request_id = $4`, append(args, filter.RequestID)
+		rows += ` AND request_id = ` + params.Add(filter.RequestID)
 	}
 	if len(filter.Types) > 0 {
-		if stop, err := s.lastScanned(ctx, rows, args); err != nil {
+		stop, err := s.lastScanned(ctx, rows, params)
+		if err != nil {
 			return nil, "", err
-		} else if stop != 0 {
-			args[1], next = stop, stop.Text("")
 		}
-		args = append(args, endpoint.LikePatterns(filter.Types))
-		rows += fmt.Sprintf(` AND type ILIKE ANY($%d)`, len(args))
+		if stop != 0 {
+			next = stop.Text("")
+		}
+		rows += ` AND seq >= ` + params.Add(stop) + ` AND type ILIKE ANY(` + params.Add(endpoint.LikePatterns(filter.Types)) + `)`
 	}
-	events, more, err := ReadPage(ctx, s.db, limit, (*Event).size, `SELECT `+columns+rows+` ORDER BY seq DESC`, args...)
+	events, more, err := ReadPage(ctx, s.db, limit, (*Event).size, `SELECT `+columns+rows+` ORDER BY seq DESC`, params...)
 	if err != nil {
 		return nil, "", fmt.Errorf("list events: %w", err)
 	}
@@ -94,36 +97,3 @@ func (s *Store) lastScanned(ctx context.Context, rows string, args []any) (seq i
 }
 
 func (e *Event) size() int { return len(e.Data) }
-
-type positioned struct {
-	Event
-	Position int64 `db:"position"`
-}
-
-// CatchUp returns the events after the cursor, oldest first, with a cursor to resume from and
-// whether more are ready. With no cursor it starts at since. It skips none, since it stops short of
-// any write that may yet commit.
-func (s *Store) CatchUp(ctx context.Context, org string, since time.Time, cursor string, limit int) (events []Event, next string, more bool, err error) {
-	const rows, layout = `FROM kurier.events WHERE org_id = $1`, "%d %d %d"
-	var position int64
-	from, last := ident.Floor(since), ident.ID(0)
-	if cursor == "" {
-		position, err = StartPosition(ctx, s.db, org, since, rows, "seq", func(t time.Time) any { return ident.Floor(t) })
-	} else if _, unreadable := fmt.Sscanf(cursor, layout, &from, &position, &last); unreadable != nil {
-		err = problem.ErrBadCursor
-	}
-	if err != nil {
-		return nil, "", false, err
-	}
-	// "+ 0" keeps the planner from reading by the key and sorting everything since the start.
-	page, more, err := ReadPage(ctx, s.db, limit, (*positioned).size, `SELECT position, `+columns+` `+rows+`
-		AND position > 0 AND (position, seq) > ($2, $3) AND position < (SELECT kurier.read_horizon()) AND seq + 0 >= $4
-		ORDER BY position, seq`, org, position, last, from)
-	if err != nil {
-		return nil, "", false, fmt.Errorf("catch up on events: %w", err)
-	}
-	for _, row := range page {
-		events, position, last = append(events, row.Event), row.Position, row.Seq
-	}
-	return events, fmt.Sprintf(layout, from, position, last), more, nil
-}

@@ -50,13 +50,13 @@ func (s *Store) Put(ctx context.Context, update Update) (Saved, error) {
 	return call.saved, call.refusal
 }
 
-func (s *Store) writeCalls(ctx context.Context, calls []*putCall, lockWait time.Duration) error {
+func (s *Store) writeCalls(ctx context.Context, calls []*putCall) error {
 	orgs := make([]string, len(calls))
 	for i, call := range calls {
 		orgs[i] = call.update.Org
 	}
-	return s.events.PublishIn(ctx, orgs, lockWait, func(tx *sqlx.Tx) ([]*event.Pending, error) {
-		return s.applyAll(ctx, tx, calls, lockWait)
+	return s.events.PublishIn(ctx, orgs, batch.LockWait, func(tx *sqlx.Tx) ([]*event.Pending, error) {
+		return s.applyAll(ctx, tx, calls, batch.LockWait)
 	})
 }
 
