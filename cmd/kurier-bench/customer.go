@@ -64,13 +64,9 @@ func (b *bench) digest(ctx context.Context, events int) error {
 
 // receiverInbox has Kurier deliver to web/receiver's inbox, which shares its database server.
 func (b *bench) receiverInbox(ctx context.Context, events int) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	return b.withKurier(ctx, workload{orgs: 1}, func(k *kurier) error {
 		return k.withDatabase(ctx, func(db *postgres.DB) error {
-			defer cancel()
 			server := httptest.NewUnstartedServer(nil)
-			defer server.Close()
 			var endpoint struct{ Secret string }
 			if err := errors.Join(
 				k.api(ctx, http.MethodPost, "/orgs", `{"id":"inboxorg0","name":"Inbox","owner_email":"owner@inbox.example"}`, nil),
@@ -83,7 +79,7 @@ func (b *bench) receiverInbox(ctx context.Context, events int) error {
 				Verifier: receiver.Verifier{Secrets: []string{endpoint.Secret}},
 				Handle: func(_ context.Context, _ *sql.Tx, job receiver.Job) error {
 					number, _ := numberIn(job.Data)
-					t.receive(number-t.first, nil)
+					t.receive(number-t.first, 0, nil)
 					return nil
 				},
 			})
@@ -93,9 +89,12 @@ func (b *bench) receiverInbox(ctx context.Context, events int) error {
 			if err := handler.CreateTables(ctx); err != nil {
 				return err
 			}
-			go handler.Run(ctx)
+			handling, stop := context.WithCancel(ctx)
+			defer stop()
+			go handler.Run(handling)
 			server.Config.Handler = handler
 			server.Start()
+			defer server.Close()
 			if err := publishing(k.url, workload{prefix: "inbox", orgs: 1, batch: 100}).flood(ctx, t, events, b.Publishers); err != nil {
 				return err
 			}

@@ -4,13 +4,14 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/http/cookiejar"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/kurier/kurier/internal/postgres"
 )
 
 const (
@@ -25,6 +26,8 @@ type kurier struct {
 	binary   string
 	dir      string
 	settings []string
+	// stillQueued is how many deliveries never arrive, because their receivers hang.
+	stillQueued int
 }
 
 // withKurier runs measure on a new installation that has the workload's organisations and endpoints.
@@ -49,7 +52,26 @@ func (b *bench) withKurier(ctx context.Context, w workload, measure func(*kurier
 	if err := k.addOrgs(ctx, w, b.sink); err != nil {
 		return err
 	}
-	return measure(k)
+	if err := measure(k); err != nil {
+		return err
+	}
+	return k.awaitQueue(ctx)
+}
+
+// awaitQueue checks that the queue holds just what has not arrived: with more, a duplicate is yet
+// to come, and with less, a delivery is lost.
+func (k *kurier) awaitQueue(ctx context.Context) error {
+	return k.withDatabase(ctx, func(db *postgres.DB) error {
+		for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(100 * time.Millisecond) {
+			var queued int
+			if err := db.GetContext(ctx, &queued, `SELECT count(*) FROM kurier.queue`); err != nil || queued == k.stillQueued {
+				return err
+			}
+			if time.Now().After(deadline) {
+				return fmt.Errorf("the queue holds %d deliveries, and should hold %d", queued, k.stillQueued)
+			}
+		}
+	})
 }
 
 func (k *kurier) addOrgs(ctx context.Context, w workload, sink *sink) error {
@@ -67,7 +89,7 @@ func (k *kurier) addOrgs(ctx context.Context, w workload, sink *sink) error {
 				if w.typePerEndpoint {
 					types = fmt.Sprintf(`["%s%d"]`, eventType, endpoint)
 				}
-				err = k.api(ctx, http.MethodPost, "/orgs/"+name+"/endpoints", fmt.Sprintf(`{"url":"%s/%s","event_types":%s}`, target, name, types), nil)
+				err = k.api(ctx, http.MethodPost, "/orgs/"+name+"/endpoints", fmt.Sprintf(`{"url":"%s/%s/%d","event_types":%s}`, target, name, endpoint, types), nil)
 			}
 			return err
 		})
@@ -87,38 +109,6 @@ func (k *kurier) run(ctx context.Context, input string, args ...string) error {
 		return fmt.Errorf("kurier %s: %w: %s", args[0], err, output)
 	}
 	return nil
-}
-
-// browser is an operator who is signed in to the dashboard. It follows no redirect.
-type browser struct {
-	client *http.Client
-	url    string
-}
-
-func (k *kurier) signIn(ctx context.Context) (*browser, error) {
-	if err := k.run(ctx, operatorPassword, "user", "add", "--email", operatorEmail, "--role", "operator", "--password-stdin"); err != nil {
-		return nil, err
-	}
-	b := &browser{client: newClient(), url: k.url}
-	b.client.Jar, _ = cookiejar.New(nil) // It never fails.
-	b.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return b, b.post(ctx, "/login", url.Values{"email": {operatorEmail}, "password": {operatorPassword}})
-}
-
-func (b *browser) post(ctx context.Context, path string, form url.Values) error {
-	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
-	return call(ctx, b.client, http.MethodPost, b.url+path, header, strings.NewReader(form.Encode()), nil)
-}
-
-func logPath(org string) string { return "/orgs/" + org + "/kyc/settings/webhooks/deliveries" }
-
-// get reads a page, or a path of the API.
-func (b *browser) get(ctx context.Context, path string) error {
-	header := http.Header{}
-	if strings.HasPrefix(path, "/api/") {
-		header = apiHeader
-	}
-	return call(ctx, b.client, http.MethodGet, b.url+path, header, nil, nil)
 }
 
 func (k *kurier) encryptionKey() string {

@@ -97,6 +97,9 @@ func (b *bench) run(ctx context.Context) (err error) {
 			if err := row.run(b, ctx); err != nil {
 				return fmt.Errorf("%s: %w", row.name, err)
 			}
+			if count := b.sink.duplicates.Load(); count > 0 {
+				return fmt.Errorf("%s: %d webhooks arrived twice", row.name, count)
+			}
 		}
 	}
 	return nil

@@ -35,7 +35,7 @@ func (b *bench) peer(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		latencies, err := b.latencies(ctx, everyEvent, senders...)
+		latencies, err := b.latencies(ctx, senders...)
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"path"
 	"strconv"
 	"strings"
 	"sync"
@@ -20,13 +21,14 @@ import (
 
 const slowAnswer = 200 * time.Millisecond
 
-// sink plays every receiver. A path's first part says how: /ok, /slow or /hang.
+// sink plays every receiver. A path's first part says how: /ok, /slow or /hang. Its last
+// part is the endpoint's number in its organisation.
 type sink struct {
 	url, secureURL string
 	certificate    []byte // PEM
 	servers        []*httptest.Server
-	tally          atomic.Pointer[tally]
-	nextNumber     int
+	latest         atomic.Pointer[tally]
+	duplicates     atomic.Int64
 }
 
 func startSink(ctx context.Context, address string) (*sink, error) {
@@ -71,8 +73,9 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		<-r.Context().Done()
 		return
 	}
-	if t := s.tally.Load(); err == nil && isNumbered && t != nil && number >= t.first && number < t.first+len(t.sentAt) {
-		t.receive(number-t.first, w)
+	if t := s.tallyOf(number); err == nil && isNumbered && t != nil {
+		endpoint, _ := strconv.Atoi(path.Base(r.URL.Path)) // Other senders have only one, and no number.
+		t.receive(number-t.first, endpoint, w)
 	}
 	if strings.HasPrefix(r.URL.Path, "/slow") {
 		time.Sleep(slowAnswer)
@@ -87,75 +90,4 @@ func numberIn(body []byte) (int, bool) {
 	digits, _, _ := bytes.Cut(rest, []byte(`"`))
 	number, err := strconv.Atoi(string(digits))
 	return number, err == nil
-}
-
-// tally follows the events of one measurement from publish to receipt.
-type tally struct {
-	first      int
-	began      time.Time
-	copies     int32 // how many endpoints get each event
-	sentAt     []atomic.Int64
-	arrivedAt  []atomic.Int64
-	arrivals   []atomic.Int32
-	missing    atomic.Int64
-	duplicates atomic.Int64
-	complete   chan struct{}
-	// refuse may answer for an event in the sink's place, which then does not count as received.
-	refuse func(i int, w http.ResponseWriter) bool
-}
-
-// expect begins a measurement, whose events have numbers that no earlier one had.
-func (s *sink) expect(events, copies int) *tally {
-	t := &tally{
-		first: s.nextNumber, began: time.Now(), copies: int32(copies), complete: make(chan struct{}), //nolint:gosec // A few.
-		sentAt: make([]atomic.Int64, events), arrivedAt: make([]atomic.Int64, events), arrivals: make([]atomic.Int32, events),
-	}
-	t.missing.Store(int64(events * copies))
-	s.nextNumber += events
-	s.tally.Store(t)
-	return t
-}
-
-func (t *tally) now() int64 { return int64(time.Since(t.began)) }
-
-func (t *tally) receive(i int, w http.ResponseWriter) {
-	if t.refuse != nil && t.refuse(i, w) {
-		return
-	}
-	if t.arrivals[i].Add(1) > t.copies {
-		t.duplicates.Add(1)
-		return
-	}
-	t.arrivedAt[i].Store(t.now())
-	if t.missing.Add(-1) == 0 {
-		close(t.complete)
-	}
-}
-
-// wait returns once every event has arrived exactly as often as it should, and fails if none
-// arrives for two minutes.
-func (t *tally) wait(ctx context.Context) error {
-	for before := int64(-1); before != t.missing.Load(); {
-		before = t.missing.Load()
-		select {
-		case <-t.complete:
-			if count := t.duplicates.Load(); count > 0 {
-				return fmt.Errorf("%d webhooks arrived twice", count)
-			}
-			return nil
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(2 * time.Minute):
-		}
-	}
-	return fmt.Errorf("%d webhooks never arrived", t.missing.Load())
-}
-
-// latencies returns the time from publish to receipt of the events from one index to another.
-func (t *tally) latencies(from, to int) []time.Duration {
-	latencies := make([]time.Duration, 0, to-from)
-	for i := from; i < to; i++ {
-		latencies = append(latencies, time.Duration(t.arrivedAt[i].Load()-t.sentAt[i].Load()))
-	}
-	return latencies
 }

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kurier/kurier/internal/postgres"
@@ -17,6 +20,7 @@ const (
 // soakPart is what one part of the soak measured.
 type soakPart struct {
 	latency
+	rate                                     float64
 	memoryMiB, queued, queueMiB, databaseMiB int
 }
 
@@ -38,20 +42,19 @@ func (b *bench) soak(ctx context.Context) error {
 				if err := publisher.pace(ctx, t, 0, events, rate); err != nil {
 					return err
 				}
-				if err := t.wait(ctx); err != nil {
-					return err
-				}
-				reached := float64(events) / time.Since(t.began).Seconds()
-				p := soakPart{latency: latencyOf(t.latencies(0, events)), memoryMiB: k.memory("VmRSS")}
+				p := soakPart{rate: float64(events) / time.Since(t.began).Seconds(), memoryMiB: k.memory("VmRSS")}
 				err := db.QueryRowContext(ctx, `SELECT count(*), pg_total_relation_size('kurier.queue') >> 20,
 					pg_database_size(current_database()) >> 20 FROM kurier.queue`).Scan(&p.queued, &p.queueMiB, &p.databaseMiB)
-				if err != nil {
+				if err := errors.Join(err, t.wait(ctx)); err != nil {
 					return err
 				}
+				p.latency = latencyOf(t.latencies(0, events))
 				parts[i] = p
-				note(fmt.Sprintf("Soak at %.0f/s, after %s", reached, time.Duration(i+1)*length), fmt.Sprintf(
+				note(fmt.Sprintf("Soak at %.0f/s, after %s", p.rate, time.Duration(i+1)*length), fmt.Sprintf(
 					"%s; memory %d MiB; queue %d rows, %d MiB; database %d MiB", p.latency, p.memoryMiB, p.queued, p.queueMiB, p.databaseMiB))
 			}
+			slowest := slices.MinFunc(parts, func(a, b soakPart) int { return cmp.Compare(a.rate, b.rate) })
+			reportShare("  the slowest part", slowest.rate, rate, "the intended rate", 99)
 			reportDrift(parts)
 			k.reportMemory()
 			return nil

@@ -63,6 +63,9 @@ type sender struct {
 	perCall, copies int
 	// request returns the URL and body of the call whose first event has the number.
 	request func(number int) (url string, body []byte)
+	// arrives, if set, is false for events whose receivers hang. Those count as unanswered.
+	arrives    func(number int) bool
+	unanswered int
 }
 
 var apiHeader = http.Header{"Authorization": {"Bearer " + platformKey}, "Content-Type": {"application/json"}}
