@@ -4,6 +4,7 @@ generate:
 	go tool templ generate
 
 lint:
+	go vet -tags faults ./...
 	golangci-lint run
 	go tool templ generate -check
 	go mod tidy -diff

@@ -15,7 +15,7 @@ type browser struct {
 }
 
 func (k *kurier) signIn(ctx context.Context) (*browser, error) {
-	if err := k.run(ctx, operatorPassword, "user", "add", "--email", operatorEmail, "--role", "operator", "--password-stdin"); err != nil {
+	if _, err := k.run(ctx, operatorPassword, "user", "add", "--email", operatorEmail, "--role", "operator", "--password-stdin"); err != nil {
 		return nil, err
 	}
 	b := &browser{client: newClient(), url: k.url}
@@ -28,8 +28,6 @@ func (b *browser) post(ctx context.Context, path string, form url.Values) error 
 	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
 	return call(ctx, b.client, http.MethodPost, b.url+path, header, strings.NewReader(form.Encode()), nil)
 }
-
-func logPath(org string) string { return "/orgs/" + org + "/kyc/settings/webhooks/deliveries" }
 
 // get reads a page, or a path of the API.
 func (b *browser) get(ctx context.Context, path string) error {

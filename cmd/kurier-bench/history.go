@@ -3,8 +3,10 @@ package main
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"runtime"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -14,6 +16,9 @@ import (
 
 //go:embed history.sql
 var fillHistory string
+
+//go:embed surroundings.sql
+var fillSurroundings string
 
 // withDatabase opens the installation's private database, for what the API cannot do or tell.
 func (k *kurier) withDatabase(ctx context.Context, work func(*postgres.DB) error) error {
@@ -66,10 +71,35 @@ func (k *kurier) storeHistory(ctx context.Context, w workload, deliveries int) e
 	})
 }
 
+// rollUp notes a number of successes for each endpoint, a step apart, and waits until Kurier has folded them.
+func (k *kurier) rollUp(ctx context.Context, each int, step time.Duration) error {
+	return k.withDatabase(ctx, func(db *postgres.DB) error {
+		_, err := db.ExecContext(ctx, `
+			INSERT INTO kurier.health_intake (org_ids, endpoint_ids, ended_micros, durations_ns, status_codes, faults, errors, locations)
+			SELECT array_agg(org_id), array_agg(id), array_agg($1 - n * $2), array_agg(2e7), array_agg(200),
+				array_agg(''::text), array_agg(''::text), array_agg(''::text)
+			FROM kurier.endpoints, generate_series(1, $3::bigint) n GROUP BY n / 10`, time.Now().UnixMicro(), step.Microseconds(), each)
+		for waiting := true; waiting && err == nil; time.Sleep(10 * time.Millisecond) {
+			err = db.GetContext(ctx, &waiting, `SELECT EXISTS (SELECT FROM kurier.health_intake)`)
+		}
+		return err
+	})
+}
+
+// storeSurroundings adds a backlog, mail, audit entries and a week of charts to the history.
+func (k *kurier) storeSurroundings(ctx context.Context) error {
+	return errors.Join(
+		k.withDatabase(ctx, func(db *postgres.DB) error { return db.GetContext(ctx, &k.stillQueued, fillSurroundings) }),
+		k.rollUp(ctx, 7*24, time.Hour), k.rollUp(ctx, 60, time.Minute))
+}
+
 func (b *bench) history(ctx context.Context) error {
 	w := workload{endpoints: 4, typePerEndpoint: true}
 	return b.withKurier(ctx, w, func(full *kurier) error {
 		if err := full.storeHistory(ctx, w, b.History); err != nil {
+			return err
+		}
+		if err := full.storeSurroundings(ctx); err != nil {
 			return err
 		}
 		err := b.withKurier(ctx, w, func(empty *kurier) error {

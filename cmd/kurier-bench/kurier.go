@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net/http"
@@ -26,7 +27,7 @@ type kurier struct {
 	binary   string
 	dir      string
 	settings []string
-	// stillQueued is how many deliveries never arrive, because their receivers hang.
+	// stillQueued is how many deliveries are not meant to arrive.
 	stillQueued int
 }
 
@@ -101,14 +102,27 @@ func (k *kurier) api(ctx context.Context, method, path, body string, answer any)
 	return call(ctx, sharedClient, method, k.url+"/api/v1"+path, apiHeader, strings.NewReader(body), answer)
 }
 
-// run runs an admin command beside the server.
-func (k *kurier) run(ctx context.Context, input string, args ...string) error {
+// run runs an admin command beside the server, and returns the most memory that it was seen to use.
+func (k *kurier) run(ctx context.Context, input string, args ...string) (peakMiB int, _ error) {
+	var output bytes.Buffer
 	cmd := command(ctx, k.settings, k.binary, args...)
-	cmd.Stdin = strings.NewReader(input)
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("kurier %s: %w: %s", args[0], err, output)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &output, &output
+	if err := cmd.Start(); err != nil {
+		return 0, err
 	}
-	return nil
+	ended := make(chan error)
+	go func() { ended <- cmd.Wait() }()
+	for {
+		select {
+		case err := <-ended:
+			if err != nil {
+				return 0, fmt.Errorf("kurier %s: %w: %s", args[0], err, &output)
+			}
+			return peakMiB, nil
+		case <-time.After(10 * time.Millisecond):
+			peakMiB = max(peakMiB, (&process{cmd: cmd}).memory("VmHWM"))
+		}
+	}
 }
 
 func (k *kurier) encryptionKey() string {

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/kurier/kurier/templates/paths"
 )
 
 const (
@@ -37,28 +39,31 @@ func (b *bench) pages(ctx context.Context, k *kurier, org string, stored int) er
 	for i := range 100 {
 		pasted = append(pasted, fmt.Sprint("req_old_", i*stored/400))
 	}
-	log, webhooks, api := logPath(org), "/orgs/"+org+"/kyc/settings/webhooks", "/api/v1/orgs/"+org
+	log, requests, api := paths.Deliveries(org), paths.Requests(org), "/api/v1/orgs/"+org
 	filters := []string{
 		"", "?status=failed&status=exhausted", "?status=cancelled", "?type=kyc.request.expired", "?class=3xx",
 		"?status=delivered&endpoint_id=" + endpoint, "?status=exhausted&type=kyc.request.*&from=" + daysAgo(21) + "&to=" + daysAgo(20),
 		"?request_id=" + request, "?event_id=evt_old_7",
 	}
-	paths := []string{
+	pages := []string{
 		log + "?q=" + request, log + "?q=" + strings.Join(pasted, "+"), log + "?q=nothing", log + "?to=" + daysAgo(25),
-		log + "/" + delivery, log + "/retry?all=1", webhooks, webhooks + "/endpoints/" + endpoint,
-		"/orgs/" + org + "/kyc/requests", "/orgs/" + org + "/kyc/requests?status=expired", "/orgs/" + org + "/kyc/requests?q=req_old_1",
+		paths.Delivery(org, delivery), paths.Payload(org, delivery), paths.BulkRetry(org) + "?all=1",
+		paths.Webhooks(org), paths.Endpoint(org, endpoint), paths.EditEndpoint(org, endpoint), paths.EndpointOptions(org, endpoint),
+		requests, requests + "?status=expired", requests + "?q=req_old_1", paths.Request(org, request),
 		// The worst cases of their pages: just few enough to count exactly, and many matches that are all old.
-		log + "/retry?all=1&from=" + daysAgo(11), "/orgs/" + org + "/kyc/requests?q=req_old_2",
-		"/orgs/" + org + "/kyc/requests/" + request, "/orgs/" + org + "/kyc/settings/audit", "/operator/orgs", "/operator/backlog",
+		paths.BulkRetry(org) + "?all=1&from=" + daysAgo(11), requests + "?q=req_old_2",
+		paths.Settings(org), paths.Members(org), paths.Keys(org), paths.Audit(org), paths.Mail(org), paths.Profile,
+		paths.OperatorOrgs, paths.OperatorBacklog, paths.OperatorMail, paths.OperatorAudit, paths.OperatorKeys,
+		paths.OperatorRefusals, paths.OperatorResend, paths.Operators,
 		api + "/deliveries?limit=250&to=" + daysAgo(25) + "&cursor=" + deep.NextCursor, api + "/deliveries/" + delivery,
 		api + "/events", api + "/events?type=kyc.request.expired", api + "/events?to=" + daysAgo(25), api + "/catch-up/events?from=" + daysAgo(15),
 		api + "/kyc/requests", api + "/kyc/requests?status=expired", api + "/kyc/requests?updated_after=" + daysAgo(15),
 		api + "/kyc/requests?created_before=" + daysAgo(25), api + "/catch-up/requests?from=" + daysAgo(15),
 	}
 	for _, filter := range filters {
-		paths = append(paths, log+filter, api+"/deliveries"+filter)
+		pages = append(pages, log+filter, api+"/deliveries"+filter)
 	}
-	for _, path := range paths {
+	for _, path := range pages {
 		times := make([]time.Duration, pageViews)
 		for i := range times {
 			began := time.Now()
@@ -68,7 +73,7 @@ func (b *bench) pages(ctx context.Context, k *kurier, org string, stored int) er
 			times[i] = time.Since(began)
 		}
 		// Of 20 views, the 95th percentile is the second slowest.
-		p95, shown := percentile(times, 90), strings.NewReplacer(webhooks, "…", "/orgs/"+org, "…").Replace(path)
+		p95, shown := percentile(times, 90), strings.NewReplacer(paths.Webhooks(org), "…", paths.Org(org), "…").Replace(path)
 		report(fmt.Sprintf("  %.60s", shown), "p95 "+ms(p95), "50 ms", p95 < pageTarget)
 	}
 	return nil

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"sync/atomic"
 	"time"
+
+	"github.com/kurier/kurier/templates/paths"
 )
 
 // refuseOnce answers the first attempt of each of the first count events with a 503 that asks for
@@ -64,7 +66,7 @@ func (b *bench) bulkRetry(ctx context.Context) error {
 	count := max(b.Retries/w.batch, 1) * w.batch
 	fresh := max(count/500, 1)
 	return b.withKurier(ctx, workload{}, func(k *kurier) error {
-		firstRow, err := b.rates(ctx, b.Events, publishing(k.url, workload{}))
+		before, err := b.rates(ctx, b.Events, publishing(k.url, workload{}))
 		if err != nil {
 			return err
 		}
@@ -83,7 +85,7 @@ func (b *bench) bulkRetry(ctx context.Context) error {
 		time.Sleep(time.Second) // The last failures are being recorded.
 
 		began := time.Now()
-		if err := operator.post(ctx, logPath(w.orgName(0))+"/retry", url.Values{"all": {"1"}}); err != nil {
+		if err := operator.post(ctx, paths.BulkRetry(w.orgName(0)), url.Values{"all": {"1"}}); err != nil {
 			return err
 		}
 		answered := time.Since(began)
@@ -94,9 +96,15 @@ func (b *bench) bulkRetry(ctx context.Context) error {
 			return err
 		}
 		drained := time.Since(began)
+		after, err := b.rates(ctx, b.Events, publishing(k.url, workload{}))
+		if err != nil {
+			return err
+		}
 		report(fmt.Sprintf("Bulk retry of %d, the answer", count), ms(answered), "200 ms", answered < 200*time.Millisecond)
-		reportShare("  draining", float64(count)/drained.Seconds(), firstRow[0], "the first row", 100)
-		note("  fresh events meanwhile", latencyOf(t.latencies(count, count+fresh)).String())
+		reportShare("  draining", float64(count)/drained.Seconds(), (before[0]+after[0])/2, "the first row", 100)
+		// Behind the retries, they would wait for seconds.
+		meanwhile := latencyOf(t.latencies(count, count+fresh))
+		report("  fresh events meanwhile", meanwhile.String(), "p99 250 ms", meanwhile.p99 < 250*time.Millisecond)
 		k.reportMemory()
 		return nil
 	})
