@@ -23,6 +23,9 @@ const (
 	parkFor = 5 * time.Minute
 	// lookAgainAfter applies if the row before is being changed at this moment.
 	lookAgainAfter = 20 * time.Millisecond
+	// headStart lets a row whose turn has come pass the later ones, which are yet to be parked. It is
+	// short of what counts as late.
+	headStart = LateAfter / 2
 )
 
 // parkBlocked gives back the leases that must wait for an earlier row, and returns the others.
@@ -43,7 +46,8 @@ func parkBlocked(ctx context.Context, tx *sqlx.Tx, leases []Lease, now time.Time
 			SELECT q.ctid, EXISTS (SELECT FROM kurier.queue WHERE ctid = before.ctid FOR SHARE SKIP LOCKED) AS will_be_woken
 			FROM unnest($1::text[], $2::bigint[], $3::bigint[]) k (org_id, event_seq, endpoint_id)
 			JOIN kurier.queue q ON `+byKey("q", "k")+`,
-			LATERAL (SELECT ctid FROM kurier.queue earlier WHERE `+earlierInOrder+` ORDER BY event_seq DESC LIMIT 1) before)
+			LATERAL (SELECT ctid FROM kurier.queue earlier WHERE `+earlierInOrder+` ORDER BY event_seq DESC LIMIT 1) before
+			ORDER BY will_be_woken) -- Sorting takes all locks first: a row that this statement has changed cannot be locked.
 		UPDATE kurier.queue q SET token = NULL, parked = true, due = CASE WHEN will_be_woken THEN $4::timestamptz ELSE $5 END
 		FROM blocked WHERE q.ctid = blocked.ctid RETURNING q.org_id, q.event_seq, q.endpoint_id`,
 		keys.Args(now.Add(parkFor), now.Add(lookAgainAfter))...)
@@ -92,7 +96,7 @@ func (t turns) wakeNext(ctx context.Context, tx *sqlx.Tx, now time.Time) (woken 
 		FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::text[]) earlier (org_id, event_seq, endpoint_id, order_key),
 		LATERAL (SELECT org_id, event_seq, endpoint_id FROM kurier.queue q WHERE `+earlierInOrder+` ORDER BY event_seq LIMIT 1) next
 		WHERE `+byKey("woken", "next")+` AND woken.parked
-		RETURNING woken.org_id, woken.endpoint_id, woken.lane, woken.due`, t.Args(now)...)
+		RETURNING woken.org_id, woken.endpoint_id, woken.lane, woken.due`, t.Args(now.Add(-headStart))...)
 	if err != nil {
 		return nil, fmt.Errorf("wake deliveries whose turn has come: %w", err)
 	}

@@ -1,6 +1,7 @@
 package dispatch_test
 
 import (
+	"fmt"
 	"net/http"
 	"sync/atomic"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"github.com/kurier/kurier/internal/app/apptest"
 	"github.com/kurier/kurier/internal/delivery"
 	"github.com/kurier/kurier/internal/endpoint"
+	"github.com/kurier/kurier/internal/event"
 )
 
 func eventIDs(webhooks []apptest.Webhook) (ids []string) {
@@ -158,4 +160,35 @@ func TestLimitsHoldOverProcesses(t *testing.T) {
 	s.AwaitCount(t, "acme", delivery.Delivered, 60)
 	assert.Greater(t, time.Since(began), time.Second)
 	assert.Len(t, receiver.Got(), 60)
+}
+
+func TestALongLineOfOneRequestIsParkedOnceAndGoesOutInOrder(t *testing.T) {
+	t.Parallel()
+	s, receiver, to := apptest.Acme(t, http.StatusBadGateway, apptest.Schedule(time.Hour))
+	s.ChangeEndpoint(t, to, endpoint.Change{Ordered: new(true)})
+	first := s.SetStatus(t, "acme", "req_1", "pending")
+	s.Await(t, "acme", first, delivery.Failed, 1)
+	line := make([]event.Draft, 20)
+	sent := []string{first, first}
+	for i := range line {
+		line[i] = event.Draft{ID: fmt.Sprint("e", i), Type: "doc.seen", RequestID: "req_1", Data: []byte("1")}
+		sent = append(sent, line[i].ID)
+	}
+	// It counts the rows that are to be looked at again soon, although nothing else is changing the row before.
+	s.DB.MustExec(`
+		CREATE SEQUENCE rechecks;
+		CREATE FUNCTION recheck() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM nextval(''rechecks''); RETURN NEW; END';
+		CREATE TRIGGER recheck AFTER UPDATE ON kurier.queue FOR EACH ROW
+			WHEN (NEW.parked AND NEW.due < now() + interval '1 minute') EXECUTE FUNCTION recheck()`)
+	_, err := s.Events.PublishBatch(t.Context(), "acme", line)
+	require.NoError(t, err)
+	awaitParked(t, s, len(line))
+	var rechecked bool
+	require.NoError(t, s.DB.GetContext(t.Context(), &rechecked, `SELECT is_called FROM rechecks`))
+	assert.False(t, rechecked)
+
+	receiver.Answer(http.StatusOK)
+	s.DB.Advance(2 * time.Hour)
+	s.Await(t, "acme", line[len(line)-1].ID, delivery.Delivered, 1)
+	assert.Equal(t, sent, eventIDs(receiver.Got()))
 }
