@@ -95,13 +95,14 @@ type Store struct {
 	db        *postgres.DB
 	endpoints *endpoint.Store
 	handOff   HandOff
-	group     *batch.Group[*publishCall]
+	// Calls with many events queue apart, so that they hold up no single one.
+	few, many *batch.Group[*publishCall]
 }
 
 // NewStore returns a store.
 func NewStore(db *postgres.DB, endpoints *endpoint.Store, handOff HandOff) *Store {
 	s := &Store{db: db, endpoints: endpoints, handOff: handOff}
-	s.group = batch.NewGroup(s.writeCalls)
+	s.few, s.many = batch.NewGroup(s.writeCalls), batch.NewGroup(s.writeCalls)
 	return s
 }
 

@@ -15,8 +15,12 @@ import (
 	"github.com/kurier/kurier/internal/problem"
 )
 
-// rowOverhead is about what an event costs a batch beside its data.
-const rowOverhead = 256
+const (
+	// rowOverhead is about what an event costs a batch beside its data.
+	rowOverhead = 256
+	// A call with more than fewEvents may keep a writer busy for long, since each can fan out.
+	fewEvents = 10
+)
 
 // Receipt confirms that an event and its deliveries are committed.
 type Receipt struct {
@@ -72,7 +76,11 @@ func (s *Store) publish(ctx context.Context, org string, drafts []Draft) ([]Rece
 		}
 		call.events[i], bytes = &Pending{Event: e}, bytes+len(d.Data)+rowOverhead
 	}
-	if err := s.group.Do(ctx, call, bytes); err != nil {
+	group := s.few
+	if len(drafts) > fewEvents {
+		group = s.many
+	}
+	if err := group.Do(ctx, call, bytes); err != nil {
 		return nil, err
 	}
 	receipts := make([]Receipt, len(drafts))
