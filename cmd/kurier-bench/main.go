@@ -75,6 +75,9 @@ func main() {
 			parser.Fatalf("there is no row %q; the rows are %s", name, strings.Join(names, ", "))
 		}
 	}
+	if min(b.Events, b.Rounds, b.Publishers, b.Waiting, b.Retries) < 1 || b.History < 10_000 || b.Paced < time.Second || b.Soak < 10*time.Second {
+		parser.Fatalf("every count must be at least 1, --history 10000, --paced 1s and --soak 10s")
+	}
 	parser.FatalIfErrorf(b.run(ctx))
 }
 
