@@ -13,7 +13,8 @@ import (
 	"strings"
 )
 
-const maxResends = 3
+// In a burst, one request can meet a refusal and a GOAWAY on each of several new connections.
+const maxResends = 16
 
 // roundTrip goes to the transport directly, which knows nothing of redirects and cookies.
 // It sends again only what the receiver cannot have processed.
