@@ -136,6 +136,29 @@ CREATE INDEX queue_by_due ON kurier.queue (org_id, endpoint_id, lane, due) WHERE
 CREATE INDEX queue_by_order ON kurier.queue (org_id, endpoint_id, order_key, event_seq) WHERE order_key IS NOT NULL;
 CREATE INDEX queue_by_bulk ON kurier.queue (org_id, bulk_id) WHERE bulk_id IS NOT NULL;
 
+CREATE TYPE kurier.new_delivery AS (
+    event_seq    bigint,
+    endpoint_id  bigint,
+    due          timestamptz, -- if leased, the end of the lease
+    lane         smallint,
+    weight       smallint,
+    leased       boolean, -- with the event's seq as the token
+    thin         boolean,
+    org_id       text COLLATE "C",
+    type         text COLLATE "C",
+    order_key    text COLLATE "C"
+);
+
+-- New deliveries that are being sent from memory, one row for each batch of publishes. Most succeed
+-- at once, and so enter the log finished and never enter the queue. See internal/delivery/handoff.go.
+CREATE TABLE kurier.handoffs (
+    id          bigint PRIMARY KEY,
+    deliveries  kurier.new_delivery[] NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000, autovacuum_analyze_threshold = 1000000,
+    toast_tuple_target = 8160, vacuum_truncate = false, toast.vacuum_truncate = false);
+-- A row lives for a second or two at most, so compressing it would cost more than it saves.
+ALTER TABLE kurier.handoffs ALTER deliveries SET STORAGE EXTERNAL;
+
 CREATE TABLE kurier.attempts (
     org_id          text COLLATE "C" NOT NULL,
     event_seq       bigint NOT NULL,

@@ -1,6 +1,6 @@
 -- +goose Up
 
--- The statements that every publish and status change runs, each for a batch that is given as one
+-- The statements that every publish, status change and result runs, each for a batch that is given as one
 -- array a column. They are routines because a routine keeps its plans, even behind PgBouncer, and
 -- planning would cost more than storing a small batch.
 
@@ -8,7 +8,18 @@
 CREATE FUNCTION kurier.refuse_changed_event(id text) RETURNS text LANGUAGE plpgsql AS
 'BEGIN RAISE EXCEPTION USING ERRCODE = ''KU409'', MESSAGE = ''an event with this ID has other content'', DETAIL = id; END';
 
--- Stores events with their deliveries and queue rows.
+-- Puts new deliveries into the log and the queue.
+-- +goose StatementBegin
+CREATE PROCEDURE kurier.enqueue(fresh kurier.new_delivery[]) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    INSERT INTO kurier.deliveries (org_id, event_seq, endpoint_id, type, thin)
+    SELECT org_id, event_seq, endpoint_id, type, thin FROM unnest(fresh);
+    INSERT INTO kurier.queue (org_id, event_seq, endpoint_id, due, token, lane, weight, thin, order_key)
+    SELECT org_id, event_seq, endpoint_id, due, CASE WHEN leased THEN event_seq END, lane, weight, thin, order_key FROM unnest(fresh);
+END $$;
+-- +goose StatementEnd
+
+-- Stores events with their deliveries: the leased ones as one hand-off, and the others in the queue.
 --
 -- It stores nothing if an organisation has moved past the version that the deliveries were planned
 -- for, and then returns those as stale. Otherwise it returns, as "organisation/ID", the events that
@@ -20,11 +31,14 @@ CREATE FUNCTION kurier.refuse_changed_event(id text) RETURNS text LANGUAGE plpgs
 CREATE PROCEDURE kurier.store_events(
     e_org text[], e_seq bigint[], e_id text[], e_type text[], e_request text[], e_version bigint[], e_status text[], e_data bytea[],
     d_org text[], d_seq bigint[], d_endpoint bigint[], d_type text[], d_thin boolean[], d_due timestamptz[],
-    d_token bigint[], d_lane bigint[], d_weight bigint[], d_order_key text[],
-    o_id text[], o_version bigint[], lock_wait_ms text, OUT stale text[], OUT duplicates text[]
+    d_leased boolean[], d_lane bigint[], d_weight bigint[], d_order_key text[],
+    o_id text[], o_version bigint[], handoff_id bigint, lock_wait_ms text, OUT stale text[], OUT duplicates text[]
 ) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     written_at bigint;
+    all_new boolean;
+    handed kurier.new_delivery[];
+    waiting kurier.new_delivery[];
 BEGIN
     SELECT array_agg(cached.id) INTO stale FROM (SELECT unnest(o_id), unnest(o_version)) cached (id, version)
     WHERE cached.version IS DISTINCT FROM (SELECT version FROM kurier.orgs WHERE id = cached.id);
@@ -41,20 +55,67 @@ BEGIN
             WHEN e.type = excluded.type AND e.request_id IS NOT DISTINCT FROM excluded.request_id
                 AND (e.data IS NULL OR e.data = excluded.data) THEN e.type
             ELSE kurier.refuse_changed_event(e.id) END
-        RETURNING org_id, id, seq, xmax = 0 AS is_new),
-    fanned AS MATERIALIZED (
-        SELECT * FROM (
-            SELECT unnest(d_org) org_id, unnest(d_seq) event_seq, unnest(d_endpoint) endpoint_id, unnest(d_type) AS type,
-                unnest(d_thin) thin, unnest(d_due) due, unnest(d_token) token, unnest(d_lane) lane,
-                unnest(d_weight) weight, unnest(d_order_key) order_key) planned
-        WHERE (SELECT bool_and(is_new) FROM stored) OR (org_id, event_seq) IN (SELECT org_id, seq FROM stored WHERE is_new)),
+        RETURNING org_id, id, seq, xmax = 0 AS is_new)
+    SELECT bool_and(is_new), array_agg(org_id || '/' || id) FILTER (WHERE NOT is_new AND seq <> ALL (e_seq))
+    INTO all_new, duplicates FROM stored;
+
+    SELECT array_agg(d) FILTER (WHERE (d).leased), array_agg(d) FILTER (WHERE NOT (d).leased) INTO handed, waiting
+    FROM (SELECT (unnest(d_seq), unnest(d_endpoint), unnest(d_due), unnest(d_lane), unnest(d_weight), unnest(d_leased),
+        unnest(d_thin), unnest(d_org), unnest(d_type), nullif(unnest(d_order_key), ''))::kurier.new_delivery) planned (d)
+    WHERE all_new OR written_at = (SELECT position FROM kurier.events WHERE (org_id, seq) = ((d).org_id, (d).event_seq));
+    IF handed IS NOT NULL THEN
+        INSERT INTO kurier.handoffs VALUES (handoff_id, handed);
+    END IF;
+    IF waiting IS NOT NULL THEN
+        CALL kurier.enqueue(waiting);
+    END IF;
+END $$;
+-- +goose StatementEnd
+
+-- Moves what is left of the hand-offs into the log and the queue, still leased.
+-- +goose StatementBegin
+CREATE FUNCTION kurier.unpack_handoffs(ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    unpacked kurier.new_delivery[];
+BEGIN
+    IF ids = '{}' THEN
+        RETURN;
+    END IF;
+    PERFORM FROM kurier.handoffs WHERE id = ANY(ids) ORDER BY id FOR UPDATE;
+    WITH taken AS (DELETE FROM kurier.handoffs WHERE id = ANY(ids) RETURNING deliveries)
+    SELECT ARRAY(SELECT unnest(deliveries) FROM taken) INTO unpacked;
+    CALL kurier.enqueue(unpacked);
+END $$;
+-- +goose StatementEnd
+
+-- Takes the deliveries that have a result out of the hand-offs. A success enters the log as
+-- delivered, and its number among the results is returned. One that is given the code 0 is unpacked.
+-- +goose StatementBegin
+CREATE FUNCTION kurier.settle_handoffs(
+    r_org text[], r_seq bigint[], r_endpoint bigint[], r_code bigint[], r_ended timestamptz[], ids bigint[], OUT settled bigint[]
+) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_hashjoin = on SET enable_nestloop = off AS $$
+DECLARE
+    failed kurier.new_delivery[];
+BEGIN
+    PERFORM FROM kurier.handoffs WHERE id = ANY(ids) ORDER BY id FOR UPDATE;
+    WITH matched AS MATERIALIZED (
+        SELECT id, d, n, code, ended_at FROM (SELECT id, unnest(deliveries) d FROM kurier.handoffs WHERE id = ANY(ids)) packed
+        LEFT JOIN (SELECT unnest(r_org) org_id, unnest(r_seq) seq, unnest(r_endpoint) endpoint_id, unnest(r_code) code,
+            unnest(r_ended) ended_at, generate_series(1, cardinality(r_org)) n) r
+        ON (r.org_id, r.seq, r.endpoint_id) = ((d).org_id, (d).event_seq, (d).endpoint_id)),
+    running AS MATERIALIZED (SELECT id, array_agg(d) AS deliveries FROM matched WHERE n IS NULL GROUP BY id),
+    shortened AS (
+        UPDATE kurier.handoffs h SET deliveries = running.deliveries FROM running WHERE h.id = ANY(ids) AND h.id = running.id),
+    emptied AS (DELETE FROM kurier.handoffs WHERE id = ANY(ids) AND id NOT IN (SELECT id FROM running)),
     logged AS (
-        INSERT INTO kurier.deliveries (org_id, event_seq, endpoint_id, type, thin)
-        SELECT org_id, event_seq, endpoint_id, type, thin FROM fanned),
-    queued AS (
-        INSERT INTO kurier.queue (org_id, event_seq, endpoint_id, due, token, lane, weight, thin, order_key)
-        SELECT org_id, event_seq, endpoint_id, due, nullif(token, 0), lane, weight, thin, nullif(order_key, '') FROM fanned)
-    SELECT array_agg(org_id || '/' || id) INTO duplicates FROM stored WHERE NOT is_new AND seq <> ALL (e_seq);
+        INSERT INTO kurier.deliveries (org_id, event_seq, endpoint_id, type, thin, status, class, attempt_count,
+            last_status_code, last_attempt_at, delivered_at)
+        SELECT (d).org_id, (d).event_seq, (d).endpoint_id, (d).type, (d).thin, 'delivered', '2xx', 1, code, ended_at, ended_at
+        FROM matched WHERE code > 0 ORDER BY n)
+    SELECT array_agg(n) FILTER (WHERE code > 0), array_agg(d) FILTER (WHERE code = 0) INTO settled, failed FROM matched;
+    IF failed IS NOT NULL THEN
+        CALL kurier.enqueue(failed);
+    END IF;
 END $$;
 -- +goose StatementEnd
 

@@ -65,7 +65,7 @@ func (k *kurier) awaitQueue(ctx context.Context) error {
 	return k.withDatabase(ctx, func(db *postgres.DB) error {
 		for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(100 * time.Millisecond) {
 			var queued int
-			if err := db.GetContext(ctx, &queued, `SELECT count(*) FROM kurier.queue`); err != nil || queued == k.stillQueued {
+			if err := db.GetContext(ctx, &queued, `SELECT count(*) + (SELECT count(*) FROM kurier.handoffs, unnest(deliveries)) FROM kurier.queue`); err != nil || queued == k.stillQueued {
 				return err
 			}
 			if time.Now().After(deadline) {

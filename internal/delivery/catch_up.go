@@ -33,24 +33,21 @@ const (
 
 // noteAnswers asks for a pass over the queue of each endpoint that catches up, has just accepted a
 // webhook, and has deliveries in a long wait.
-func noteAnswers(ctx context.Context, tx *sqlx.Tx, changes []Change, rows map[Key]*queueRow, now time.Time) error {
-	var answered map[endpoint.Ref]bool
+func noteAnswers(ctx context.Context, tx *sqlx.Tx, changes []Change, sets map[string]*endpoint.Set, now time.Time) error {
+	answered := map[endpoint.Ref]bool{}
 	for _, c := range changes {
-		if row := rows[c.Key]; row != nil && row.Endpoint.CatchesUp && c.Status == Delivered {
-			if answered == nil {
-				answered = map[endpoint.Ref]bool{}
-			}
+		if to := sets[c.Org].Find(c.Endpoint); to != nil && to.CatchUp && c.Status == Delivered {
 			answered[c.EndpointRef()] = true
 		}
 	}
-	if answered == nil {
+	if len(answered) == 0 {
 		return nil
 	}
 	refs := endpoint.RefArrays(slices.Collect(maps.Keys(answered)))
 	_, err := tx.ExecContext(ctx, `
 		UPDATE kurier.endpoints SET answered_at = $3, catch_up_again = true WHERE (org_id, id) IN (
 			SELECT org_id, id FROM kurier.endpoints p WHERE (org_id, id) IN (SELECT * FROM unnest($1::text[], $2::bigint[]))
-			AND EXISTS (SELECT FROM kurier.queue WHERE (org_id, endpoint_id, lane) = (p.org_id, p.id, $4) AND due > 'epoch' AND due > $5)
+			AND catch_up AND EXISTS (SELECT FROM kurier.queue WHERE (org_id, endpoint_id, lane) = (p.org_id, p.id, $4) AND due > 'epoch' AND due > $5)
 			ORDER BY org_id, id FOR NO KEY UPDATE)`, refs.Args(now, BacklogLane, now.Add(longWait))...)
 	if err != nil {
 		return fmt.Errorf("note recovered endpoints: %w", err)

@@ -8,6 +8,7 @@ import (
 	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
 
+	"github.com/kurier/kurier/internal/ident"
 	"github.com/kurier/kurier/internal/postgres"
 )
 
@@ -25,6 +26,9 @@ type Erasure struct {
 // stored answers, which may echo a payload. Each statement waits for results that are being
 // recorded, so that the next one sees them; see [withoutLateAnswers] for those that come later.
 func (s *Store) Erase(ctx context.Context, tx *sqlx.Tx, org string, eventSeqs pq.Int64Array) (Erasure, error) {
+	if err := Unpack(ctx, tx, org, ident.ID(slices.Max(eventSeqs))); err != nil {
+		return Erasure{}, err
+	}
 	var unqueued []endedTurn
 	err := tx.SelectContext(ctx, &unqueued, `DELETE FROM kurier.queue USING `+OfEvents+`
 		RETURNING org_id, event_seq, endpoint_id, coalesce(order_key, '') AS order_key`, org, eventSeqs)

@@ -98,6 +98,7 @@ func (s *Store) Unmatched(ctx context.Context, org string, words []string) (unma
 	if len(words) == 0 {
 		return nil, nil
 	}
+	s.showHandOffs(ctx, org)
 	wanted := postgres.NewArrays(3)
 	for _, word := range words {
 		id, _ := ParseID(word) // The zero ID matches nothing.

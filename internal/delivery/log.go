@@ -12,6 +12,7 @@ const MaxCount = 10_000
 
 // List returns a page of the deliveries that match, and whether more follow.
 func (s *Store) List(ctx context.Context, org string, filter Filter, page Page) (rows []Delivery, more bool, _ error) {
+	s.showHandOffs(ctx, org)
 	limit := page.Limit
 	page.Limit++
 	search := newSearch(org, filter, page)
@@ -65,6 +66,7 @@ func (s *Store) Get(ctx context.Context, key Key) (*Delivery, error) {
 // Counts returns how many deliveries match the filter with each of the given statuses in place of
 // its own. A count stops at one above [MaxCount].
 func (s *Store) Counts(ctx context.Context, org string, filter Filter, statuses ...Status) (map[Status]int, error) {
+	s.showHandOffs(ctx, org)
 	counts := make(map[Status]int, len(statuses))
 	err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) (err error) {
 		for _, status := range statuses {

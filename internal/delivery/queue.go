@@ -55,6 +55,7 @@ type Lease struct {
 	Thin     bool      `db:"thin"`
 	InOrder  bool      `db:"in_order"`
 	Early    bool      `db:"early"` // ahead of the schedule, to catch up
+	HandOff  HandOffID // 0 if the lease was claimed
 }
 
 // Claim leases due rows, among them those whose last lease ran out. It also returns when each
@@ -68,6 +69,9 @@ func (s *Store) Claim(ctx context.Context, wants []Want, leaseFor time.Duration)
 			AND due > 'epoch' AND due >= w.floor`
 	)
 	err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) error {
+		if err := s.unpackForClaim(ctx, tx, wants); err != nil {
+			return err
+		}
 		limits, err := s.lockAllowances(ctx, tx, wants, leaseFor)
 		if err != nil {
 			return err
@@ -115,7 +119,10 @@ func (s *Store) Claim(ctx context.Context, wants []Want, leaseFor time.Duration)
 // GiveBack ends a lease that was not used, so that its row is due again.
 func (s *Store) GiveBack(ctx context.Context, lease Lease) error {
 	now := s.db.Now()
-	err := s.db.Tx(ctx, func(tx *sqlx.Tx) error {
+	err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) error {
+		if err := unpack(ctx, tx, `id = $1`, lease.HandOff); err != nil {
+			return err
+		}
 		_, err := tx.ExecContext(ctx, `
 			UPDATE kurier.queue SET token = NULL, due = $5 WHERE (org_id, event_seq, endpoint_id, token) = ($1, $2, $3, $4)`,
 			lease.Org, lease.EventSeq, lease.Endpoint, lease.Token, now)

@@ -20,25 +20,44 @@ import (
 func (s *Store) Record(ctx context.Context, results []*Result, alongside func(*sqlx.Tx, []Change) error) error {
 	// Locks taken in one order cannot deadlock.
 	slices.SortStableFunc(results, func(a, b *Result) int { return cmp.Or(cmp.Compare(a.Org, b.Org), a.compare(b.ID)) })
+	orgs := make([]string, len(results))
+	for i, r := range results {
+		orgs[i] = r.Org
+	}
+	sets, err := s.endpoints.CachedAll(ctx, orgs)
+	if err != nil {
+		return fmt.Errorf("record %d attempts: %w", len(results), err)
+	}
 	var due []Backlog
-	err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) error {
-		rows, err := lockQueueRows(ctx, tx, results)
+	err = s.db.LookupTx(ctx, func(tx *sqlx.Tx) error {
+		// A plan for the very values would copy their arrays several times, and be no better.
+		if _, err := tx.ExecContext(ctx, `SET LOCAL plan_cache_mode = force_generic_plan`); err != nil {
+			return err
+		}
+		settled, queued, err := settleHandOffs(ctx, tx, results, sets)
 		if err != nil {
 			return err
 		}
-		results, err := withoutLateAnswers(ctx, tx, results, rows)
-		if err != nil || len(results) == 0 {
+		rows, err := lockQueueRows(ctx, tx, queued)
+		if err != nil {
 			return err
 		}
-		if isNew, err := insertAttempts(ctx, tx, results); err != nil || !isNew {
+		if queued, err = withoutLateAnswers(ctx, tx, queued, rows); err != nil {
+			return err
+		}
+		if isNew, err := insertAttempts(ctx, tx, slices.Concat(settled, queued)); err != nil || !isNew {
 			return err
 		}
 		now := s.db.Now()
-		changes := settleAll(results, rows, now)
+		changes := settleAll(queued, rows, now)
 		if due, err = applyChanges(ctx, tx, changes, rows, now); err != nil {
 			return err
 		}
-		if err := noteAnswers(ctx, tx, changes, rows, now); err != nil {
+		changes = slices.Grow(changes, len(settled))
+		for _, r := range settled {
+			changes = append(changes, Change{Result: r, Status: Delivered})
+		}
+		if err := noteAnswers(ctx, tx, changes, sets, now); err != nil {
 			return err
 		}
 		return alongside(tx, changes)
@@ -57,6 +76,10 @@ func (s *Store) wakeAll(due []Backlog) {
 }
 
 func lockQueueRows(ctx context.Context, tx *sqlx.Tx, results []*Result) (map[Key]*queueRow, error) {
+	rows := make(map[Key]*queueRow, len(results))
+	if len(results) == 0 {
+		return rows, nil
+	}
 	keys := postgres.NewArrays(3)
 	for _, r := range results {
 		r.AddTo(keys)
@@ -70,7 +93,6 @@ func lockQueueRows(ctx context.Context, tx *sqlx.Tx, results []*Result) (map[Key
 		return nil, fmt.Errorf("lock queue rows: %w", err)
 	}
 	defer found.Close()
-	rows := make(map[Key]*queueRow, len(results))
 	for found.Next() {
 		row, n := &queueRow{}, 0
 		if err := found.Scan(&n, &row.Place, &row.Token, &row.Round, &row.Lane, &row.Bulk, &row.OrderKey, &row.PlannedDue); err != nil {
@@ -96,9 +118,9 @@ func readEndpointFlags(ctx context.Context, tx *sqlx.Tx, rows map[Key]*queueRow)
 	}
 	err := tx.SelectContext(ctx, &flagged, `
 		SELECT k.*, p.* FROM unnest($1::text[], $2::bigint[]) k (org_id, endpoint_id), LATERAL (
-			SELECT ordered, catch_up, deleted_at IS NOT NULL AS deleted FROM kurier.endpoints
+			SELECT ordered, deleted_at IS NOT NULL AS deleted FROM kurier.endpoints
 			WHERE (org_id, id) = (k.org_id, k.endpoint_id) OFFSET 0) p
-		WHERE p.ordered OR p.catch_up OR p.deleted`, endpoint.RefArrays(slices.Collect(maps.Keys(flags))).Args()...)
+		WHERE p.ordered OR p.deleted`, endpoint.RefArrays(slices.Collect(maps.Keys(flags))).Args()...)
 	if err != nil {
 		return fmt.Errorf("read the endpoints of results: %w", err)
 	}
@@ -112,6 +134,9 @@ func readEndpointFlags(ctx context.Context, tx *sqlx.Tx, rows map[Key]*queueRow)
 }
 
 func insertAttempts(ctx context.Context, tx *sqlx.Tx, results []*Result) (isNew bool, _ error) {
+	if len(results) == 0 {
+		return false, nil
+	}
 	attempts := postgres.NewArrays(19)
 	for _, r := range results {
 		r.AddTo(attempts).Int(int64(r.Token)).Time(r.StartedAt).Int(int64(r.Duration)).Int(int64(r.RetryAfter)).

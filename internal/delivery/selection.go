@@ -115,6 +115,11 @@ func (s *Store) nextChunk(ctx context.Context, tx *sqlx.Tx, org string, sel Sele
 	if len(ids) == 0 {
 		return chunk{last: after, final: true}, nil
 	}
+	if sel.IncludeNeverSent { // A hand-off's event would pass for one that had no delivery.
+		if err := Unpack(ctx, tx, org, ids[len(ids)-1].EventSeq); err != nil {
+			return chunk{}, err
+		}
+	}
 	candidates, err := read(ctx, tx, org, ids)
 	if err != nil {
 		return chunk{}, err

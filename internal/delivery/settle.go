@@ -10,7 +10,8 @@ import (
 // Result is a finished attempt, with what the retry schedule makes of it.
 type Result struct {
 	Key
-	Token ident.ID
+	Token   ident.ID
+	HandOff HandOffID // of its lease
 	Attempt
 	// RetryAt is when to try again after a failure. It is zero if this was the last attempt.
 	RetryAt time.Time
@@ -37,9 +38,8 @@ type queueRow struct {
 
 // endpointFlags is what an endpoint's state means for its results.
 type endpointFlags struct {
-	Ordered   bool `db:"ordered"`
-	CatchesUp bool `db:"catch_up"`
-	Deleted   bool `db:"deleted"`
+	Ordered bool `db:"ordered"`
+	Deleted bool `db:"deleted"`
 }
 
 // Change is what a result did to its delivery.

@@ -30,7 +30,7 @@ func (d *Dispatcher) attempt(lease delivery.Lease, e *event.Event) {
 		return
 	}
 
-	result := &delivery.Result{Key: lease.Key, Token: lease.Token, EventID: e.ID, Type: e.Type, RequestID: e.RequestID}
+	result := &delivery.Result{Key: lease.Key, Token: lease.Token, HandOff: lease.HandOff, EventID: e.ID, Type: e.Type, RequestID: e.RequestID}
 	thin := lease.Thin || to.Thin // Switching it on also covers what was queued before.
 	result.Attempt = d.send(ctx, to, signing.Message{EventID: e.ID, Type: e.Type, Attempt: lease.Attempts + 1, Body: e.Body(thin)})
 	result.Round, result.Thin, result.Early = lease.Round, thin, lease.Early

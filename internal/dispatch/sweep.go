@@ -31,6 +31,10 @@ func (d *Dispatcher) runSweeps(ctx context.Context) {
 // run out. It also takes deleted endpoints' deliveries off the queue.
 func (d *Dispatcher) Sweep(ctx context.Context) error {
 	d.slots.forgetIdle(d.DB.Now())
+	return errors.Join(d.Deliveries.UnpackOld(ctx), d.sweepLanes(ctx))
+}
+
+func (d *Dispatcher) sweepLanes(ctx context.Context) error {
 	lanes, err := d.Deliveries.Sweep(ctx)
 	if err != nil {
 		return err

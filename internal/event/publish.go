@@ -11,6 +11,7 @@ import (
 
 	"github.com/kurier/kurier/internal/account"
 	"github.com/kurier/kurier/internal/batch"
+	"github.com/kurier/kurier/internal/delivery"
 	"github.com/kurier/kurier/internal/ident"
 	"github.com/kurier/kurier/internal/problem"
 )
@@ -137,7 +138,7 @@ func (s *Store) write(ctx context.Context, orgs []string, store func(*write) err
 				return account.ErrNoOrg
 			}
 		}
-		w := &write{sets: sets, handOff: s.handOff}
+		w := &write{sets: sets, handOff: s.handOff, id: delivery.HandOffID(s.db.NewID())}
 		if err = store(w); err == nil {
 			s.announce(w.events)
 			w.start()

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -46,6 +45,7 @@ type write struct {
 	handOff HandOff
 	events  []*Pending
 	planned []plannedDelivery
+	id      delivery.HandOffID
 }
 
 // plannedDelivery holds a slot if its lease has a token.
@@ -56,7 +56,7 @@ type plannedDelivery struct {
 
 // storeEvents is in migrations/00010_batches.sql.
 const storeEvents = `CALL kurier.store_events(
-	$1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, NULL, NULL)`
+	$1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, NULL, NULL)`
 
 // insert must not be cancelled: outside a transaction that could report a commit which no replica has.
 func (w *write) insert(ctx context.Context, q sqlx.QueryerContext, all []*Pending, lockWait time.Duration) error {
@@ -80,7 +80,7 @@ func (w *write) insert(ctx context.Context, q sqlx.QueryerContext, all []*Pendin
 	}
 	// Its one row comes before the commit. Reading it as a list waits for that too.
 	var answers []struct{ Stale, Duplicates pq.StringArray }
-	args := events.Args(deliveries.Args(versions.Args(strconv.FormatInt(lockWait.Milliseconds(), 10))...)...)
+	args := events.Args(deliveries.Args(versions.Args(w.id, lockWait.Milliseconds())...)...)
 	if err := sqlx.SelectContext(context.WithoutCancel(ctx), q, &answers, storeEvents, args...); err != nil {
 		if refused := pq.As(err, "KU409"); refused != nil {
 			return changedError{id: refused.Detail}
@@ -144,11 +144,11 @@ func (w *write) fanOut(e *Pending, rows *postgres.Arrays) {
 			lease.Lane = delivery.BacklogLane
 		} else if orderKey == "" && !to.Limited() {
 			if until, ok := w.handOff.Reserve(to.Ref(), lease.Weight); ok {
-				lease.Token, lease.Until = e.Seq, until
+				lease.Token, lease.Until, lease.HandOff = e.Seq, until, w.id
 			}
 		}
 		lease.AddTo(rows).Text(e.Type).Bool(to.Thin).Time(lease.Until).
-			Int(int64(lease.Token)).Int(int64(lease.Lane)).Int(int64(lease.Weight)).Text(orderKey)
+			Bool(lease.Token != 0).Int(int64(lease.Lane)).Int(int64(lease.Weight)).Text(orderKey)
 		w.planned = append(w.planned, plannedDelivery{Lease: lease, event: e})
 	}
 }

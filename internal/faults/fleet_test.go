@@ -83,7 +83,7 @@ func (f *fleet) verify(db *postgres.DB) (got figures) {
 	t, began := f.t, time.Now()
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		var queued, unmailed int
-		require.NoError(c, db.Get(&queued, `SELECT count(*) FROM kurier.queue`))
+		require.NoError(c, db.Get(&queued, `SELECT count(*) + (SELECT count(*) FROM kurier.handoffs, unnest(deliveries)) FROM kurier.queue`))
 		require.Zero(c, queued, "deliveries are stuck")
 		// The digests' windows have doubled all along, and are ended here instead of waited for.
 		_, err := db.Exec(`UPDATE kurier.alert_windows SET ends_at = 'epoch'; UPDATE kurier.alert_exhaustions SET due_at = 'epoch'`)

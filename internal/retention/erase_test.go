@@ -151,7 +151,7 @@ func TestErasureWaitsForAnAnswerThatIsBeingStored(t *testing.T) {
 	awaitBlocked(t, s, "%INSERT INTO kurier.health_intake%")
 	var erasing sync.WaitGroup
 	erasing.Go(func() { eraseRequest(t, s) })
-	awaitBlocked(t, s, "DELETE FROM kurier.queue%")
+	awaitBlocked(t, s, "%unpack_handoffs%")
 	release()
 	erasing.Wait()
 	s.Await(t, "acme", id, delivery.Delivered, 1)

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
+
+	"github.com/kurier/kurier/internal/delivery"
 )
 
 // quietTime is how long a deleted organisation must have had no data before its ID is free. It
@@ -55,6 +58,9 @@ func (s *Store) PurgeOrgs(ctx context.Context) error {
 
 func (s *Store) purgeOrg(ctx context.Context, org string, tables []tenantTable) error {
 	quietSince := s.db.Now().Add(-quietTime)
+	if err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) error { return delivery.Unpack(ctx, tx, org, math.MaxInt64) }); err != nil {
+		return err
+	}
 	for _, table := range tables {
 		if err := s.purgeTable(ctx, org, table); err != nil {
 			return fmt.Errorf("%s: %w", table.Name, err)

@@ -46,6 +46,9 @@ func (s *Store) removeOrKeep(ctx context.Context, tx *sqlx.Tx, org string, seqs 
 	if err != nil {
 		return fmt.Errorf("lock events: %w", err)
 	}
+	if err := delivery.Unpack(ctx, tx, org, ident.Floor(cutoff)); err != nil {
+		return err
+	}
 	if err := tx.GetContext(ctx, &removed, `SELECT ARRAY(`+removable+`)`, org, locked, cutoff); err != nil {
 		return fmt.Errorf("find finished events: %w", err)
 	}
