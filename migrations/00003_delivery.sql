@@ -167,6 +167,7 @@ CREATE TABLE kurier.attempts (
     started_at      timestamptz NOT NULL,
     duration_ns     bigint NOT NULL,
     retry_after_ns  bigint NOT NULL,
+    signed_at       bigint NOT NULL, -- Unix time
     round           integer NOT NULL,
     number          integer NOT NULL,
     thin            boolean NOT NULL DEFAULT false, -- which of the event's two bodies was sent
@@ -176,7 +177,9 @@ CREATE TABLE kurier.attempts (
     error           text NOT NULL,
     location        text NOT NULL,
     url             text NOT NULL, -- credentials masked
-    request_head    bytea NOT NULL, -- credentials and custom values masked
+    brand           text NOT NULL, -- with signed_at, macs and the event, it gives Kurier's own headers
+    macs            bytea NOT NULL,
+    masked_headers  text NOT NULL, -- the names of the others
     response_head   bytea,
     response_body   bytea,
     PRIMARY KEY (org_id, event_seq, endpoint_id, token)

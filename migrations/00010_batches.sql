@@ -29,10 +29,11 @@ END $$;
 -- The no-op update, unlike DO NOTHING, sees a concurrent twin and waits for a synchronous replica.
 -- +goose StatementBegin
 CREATE PROCEDURE kurier.store_events(
-    e_org text[], e_seq bigint[], e_id text[], e_type text[], e_request text[], e_version bigint[], e_status text[], e_data bytea[],
+    o_id text[], o_version bigint[],
     d_org text[], d_seq bigint[], d_endpoint bigint[], d_type text[], d_thin boolean[], d_due timestamptz[],
     d_leased boolean[], d_lane bigint[], d_weight bigint[], d_order_key text[],
-    o_id text[], o_version bigint[], handoff_id bigint, lock_wait_ms text, OUT stale text[], OUT duplicates text[]
+    e_org text[], e_seq bigint[], e_id text[], e_type text[], e_request text[], e_version bigint[], e_status text[], e_data bytea[],
+    handoff_id bigint, lock_wait_ms text, OUT stale text[], OUT duplicates text[]
 ) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     written_at bigint;

@@ -607,7 +607,7 @@ func deliveryAttemptEntry(d *delivery.Delivery, attempt delivery.Attempt, index 
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = deliveryExchange(attempt, latest).Render(templ.WithChildren(ctx, templ_7745c5c3_Var28), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = deliveryExchange(d, attempt, latest).Render(templ.WithChildren(ctx, templ_7745c5c3_Var28), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -620,7 +620,7 @@ func deliveryAttemptEntry(d *delivery.Delivery, attempt delivery.Attempt, index 
 	})
 }
 
-func deliveryExchange(attempt delivery.Attempt, open bool) templ.Component {
+func deliveryExchange(d *delivery.Delivery, attempt delivery.Attempt, open bool) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -677,7 +677,7 @@ func deliveryExchange(attempt delivery.Attempt, open bool) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = CodeBlock(t(ctx, "log.timeline.request_head"), legibleBytes([]byte("POST "+attempt.URL+"\n"+string(attempt.RequestHead)))).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = CodeBlock(t(ctx, "log.timeline.request_head"), legibleBytes([]byte("POST "+attempt.URL+"\n"+string(attempt.RequestHead(d.EventID, d.Type))))).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

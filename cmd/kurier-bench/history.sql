@@ -17,8 +17,8 @@ requests AS (
     SELECT $1, request_id, status, version, seq, n + 1, at, at, at FROM made WHERE version = 3),
 attempts AS (
     INSERT INTO kurier.attempts (org_id, event_seq, endpoint_id, token, started_at, duration_ns, retry_after_ns, round, number,
-        status_code, fault, error, location, url, request_head)
-    SELECT $1, seq, endpoint_id, seq, at, 2e7, 0, 1, 1, code, '', '', '', 'http://127.0.0.1/ok', '' FROM made)
+        status_code, fault, error, location, url, brand, signed_at, macs, masked_headers)
+    SELECT $1, seq, endpoint_id, seq, at, 2e7, 0, 1, 1, code, '', '', '', 'http://127.0.0.1/ok', 'Certivant', 0, sha256('') || sha256(''), '' FROM made)
 INSERT INTO kurier.deliveries (org_id, event_seq, endpoint_id, type, thin, status, class, attempt_count, last_status_code,
     last_attempt_at, delivered_at)
 SELECT $1, seq, endpoint_id, 'kyc.request.' || status, false, CASE code WHEN 200 THEN 'delivered' ELSE 'exhausted' END,

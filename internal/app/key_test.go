@@ -49,7 +49,7 @@ func TestRotationKnowsEveryEncryptedColumn(t *testing.T) {
 	require.NoError(t, pgtest.Open(t).SelectContext(t.Context(), &columns, `
 		SELECT table_name || '.' || column_name FROM information_schema.columns
 		WHERE table_schema = 'kurier' AND data_type = 'bytea' AND column_name NOT LIKE '%hash' AND column_name NOT IN (
-			'subject', 'attachment', 'data', 'decision', 'metadata', 'request_head', 'response_head', 'response_body', 'tally')`))
+			'subject', 'attachment', 'data', 'decision', 'metadata', 'macs', 'response_head', 'response_body', 'tally')`))
 	assert.ElementsMatch(t, []string{"endpoints.sealed", "key_check.sealed", "users.totp_secret"}, columns,
 		"an encrypted column belongs in App.RotateKey, and a plain one in this query")
 }

@@ -1,11 +1,15 @@
 package delivery
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/kurier/kurier/internal/account"
+	"github.com/kurier/kurier/internal/endpoint"
+	"github.com/kurier/kurier/internal/signing"
 )
 
 // Attempt is one request to an endpoint, and its answer.
@@ -20,10 +24,23 @@ type Attempt struct {
 	Outcome
 
 	// Viewers may not see the URL's query, the heads' values or the body.
-	URL          string `db:"url"`
-	RequestHead  []byte `db:"request_head"` // "Name: value" lines, with credentials and custom values masked
-	ResponseHead []byte `db:"response_head"`
-	ResponseBody []byte `db:"response_body"` // its start; any bytes
+	URL string `db:"url"`
+	signing.Stamp
+	// MaskedHeaders are the names, with spaces between, of the custom headers and credentials that were sent.
+	MaskedHeaders string `db:"masked_headers"`
+	ResponseHead  []byte `db:"response_head"`
+	ResponseBody  []byte `db:"response_body"` // its start; any bytes
+}
+
+// RequestHead returns the headers that were sent with the event, as "Name: value" lines.
+func (a *Attempt) RequestHead(eventID, eventType string) []byte {
+	header := a.Header(signing.Message{EventID: eventID, Type: eventType, Attempt: a.Number})
+	for name := range strings.FieldsSeq(a.MaskedHeaders) {
+		header[name] = []string{endpoint.Mask}
+	}
+	var head bytes.Buffer
+	_ = header.Write(&head) // A buffer takes all.
+	return head.Bytes()
 }
 
 // ManualRetry is a person's request to send a delivery again. It begins a round.
@@ -39,7 +56,7 @@ func (s *Store) Attempts(ctx context.Context, key Key) ([]Attempt, error) {
 	var attempts []Attempt
 	err := s.db.SelectContext(ctx, &attempts, `
 		SELECT round, number, thin, early, started_at, duration_ns, retry_after_ns, status_code, fault, error, location,
-			url, request_head, response_head, response_body
+			url, brand, signed_at, macs, masked_headers, response_head, response_body
 		FROM kurier.attempts WHERE (org_id, event_seq, endpoint_id) = ($1, $2, $3) ORDER BY started_at`,
 		key.Org, key.EventSeq, key.Endpoint)
 	if err != nil {

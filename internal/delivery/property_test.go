@@ -151,7 +151,7 @@ func (m *machine) record(t *rapid.T) {
 		s := m.takeOpen(t)
 		result := &delivery.Result{Key: s.lease.Key, Token: s.lease.Token}
 		result.Round, result.Number, result.StartedAt = s.lease.Round, s.lease.Attempts+1, m.DB.Now()
-		result.RequestHead = []byte("Accept: */*")
+		result.MACs = []byte{}
 		result.StatusCode = rapid.SampledFrom([]int{http.StatusBadGateway, http.StatusGone, http.StatusOK}).Draw(t, "answer")
 		if !result.Succeeded() && result.Number < modelAttempts {
 			result.RetryAt = result.StartedAt.Add(modelWait * time.Minute)

@@ -137,21 +137,23 @@ func insertAttempts(ctx context.Context, tx *sqlx.Tx, results []*Result) (isNew 
 	if len(results) == 0 {
 		return false, nil
 	}
-	attempts := postgres.NewArrays(19)
+	attempts := postgres.NewArrays(22)
 	for _, r := range results {
 		r.AddTo(attempts).Int(int64(r.Token)).Time(r.StartedAt).Int(int64(r.Duration)).Int(int64(r.RetryAfter)).
-			Int(int64(r.Round)).Int(int64(r.Number)).Int(int64(r.StatusCode)).Text(string(r.Fault)).Text(r.Error).
-			Text(r.Location).Text(r.URL).Bytes(r.RequestHead).Bytes(r.ResponseHead).Bytes(r.ResponseBody).Bool(r.Thin).Bool(r.Early)
+			Int(int64(r.Round)).Int(int64(r.Number)).Bool(r.Thin).Bool(r.Early).Int(int64(r.StatusCode)).Text(string(r.Fault)).
+			Text(r.Error).Text(r.Location).Text(r.URL).Text(r.Brand).Int(r.SignedAt).Text(r.MaskedHeaders).
+			Bytes(r.MACs).Bytes(r.ResponseHead).Bytes(r.ResponseBody)
 	}
 	inserted, err := tx.ExecContext(ctx, `
-		INSERT INTO kurier.attempts (org_id, event_seq, endpoint_id, token, started_at, duration_ns, retry_after_ns,
-			round, number, status_code, fault, error, location, url, request_head, response_head, response_body, thin, early)
+		INSERT INTO kurier.attempts (org_id, event_seq, endpoint_id, token, started_at, duration_ns, retry_after_ns, round, number,
+			thin, early, status_code, fault, error, location, url, brand, signed_at, masked_headers, macs, response_head, response_body)
 		SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[]), unnest($4::bigint[]), unnest($5::timestamptz[]),
-			unnest($6::bigint[]), unnest($7::bigint[]), unnest($8::bigint[]), unnest($9::bigint[]), unnest($10::bigint[]),
-			unnest($11::text[]), unnest($12::text[]), unnest($13::text[]), unnest($14::text[]),
-			unnest($15::bytea[]), unnest($16::bytea[]), unnest($17::bytea[]), unnest($18::boolean[]), unnest($19::boolean[])
+			unnest($6::bigint[]), unnest($7::bigint[]), unnest($8::bigint[]), unnest($9::bigint[]), unnest($10::boolean[]),
+			unnest($11::boolean[]), unnest($12::bigint[]), unnest($13::text[]), unnest($14::text[]), unnest($15::text[]),
+			unnest($16::text[]), unnest($17::text[]), unnest($18::bigint[]), unnest($19::text[]),
+			unnest($20::bytea[]), unnest($21::bytea[]), unnest($22::bytea[])
 		WHERE NOT EXISTS (SELECT FROM kurier.attempts -- The batch is stored whole or not at all.
-			WHERE (org_id, event_seq, endpoint_id, token) = ($20, $21, $22, $23))`,
+			WHERE (org_id, event_seq, endpoint_id, token) = ($23, $24, $25, $26))`,
 		attempts.Args(results[0].Org, results[0].EventSeq, results[0].Endpoint, results[0].Token)...)
 	if err != nil {
 		return false, fmt.Errorf("insert attempts: %w", err)

@@ -4,7 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/kurier/kurier/internal/delivery"
@@ -62,18 +62,18 @@ func (d *Dispatcher) longestAttempt(to *endpoint.Endpoint) time.Duration {
 
 // SendTest sends a test event to an endpoint, even a paused one, and waits for the result. The
 // event is tried once and is not stored, so it counts toward no health figure or email.
-func (d *Dispatcher) SendTest(ctx context.Context, ref endpoint.Ref) (attempt delivery.Attempt, body []byte, _ error) {
+func (d *Dispatcher) SendTest(ctx context.Context, ref endpoint.Ref) (attempt delivery.Attempt, sent signing.Message, _ error) {
 	to, err := d.Endpoints.Get(ctx, ref)
 	if err != nil {
-		return attempt, nil, err
+		return attempt, sent, err
 	}
 	seq := d.DB.NewID()
 	e := event.Event{
 		Key: event.Key{Org: ref.Org, Seq: seq}, ID: event.NewID(seq), Type: event.TestType,
 		Data: []byte(`{"endpoint_id":"` + to.ID.String() + `"}`),
 	}
-	body = e.Body(to.Thin)
-	return d.send(ctx, to, signing.Message{EventID: e.ID, Type: e.Type, Attempt: 1, Body: body}), body, nil
+	sent = signing.Message{EventID: e.ID, Type: e.Type, Attempt: 1, Body: e.Body(to.Thin)}
+	return d.send(ctx, to, sent), sent, nil
 }
 
 // send signs and posts a message, and returns the attempt in the form that may be stored.
@@ -85,7 +85,7 @@ func (d *Dispatcher) send(ctx context.Context, to *endpoint.Endpoint, message si
 	}
 	startedAt := d.DB.Now()
 	// The receiver compares the signature's time with its own clock, not with the database's.
-	d.Signer.Sign(request.Header, message, to.Keys(startedAt), time.Now())
+	stamp := d.Signer.Sign(request.Header, message, to.Keys(startedAt), time.Now())
 	var answer sender.Result
 	if identity := to.Identity(); identity == (sender.Identity{}) {
 		answer = d.Sender.Send(ctx, request)
@@ -95,7 +95,7 @@ func (d *Dispatcher) send(ctx context.Context, to *endpoint.Endpoint, message si
 	attempt := delivery.Attempt{
 		Number: message.Attempt, StartedAt: startedAt, Duration: answer.Duration,
 		Outcome: delivery.Outcome{StatusCode: answer.Status, Fault: answer.Fault, Error: answer.Error, Location: answer.Location},
-		URL:     to.URL(), RequestHead: maskedHead(request.Header, to), ResponseHead: answer.Head, ResponseBody: answer.Body,
+		URL:     to.URL(), Stamp: stamp, MaskedHeaders: maskedHeaders(to), ResponseHead: answer.Head, ResponseBody: answer.Body,
 	}
 	if !answer.Delivered() {
 		attempt.RetryAfter = retry.ParseRetryAfter(answer.RetryAfter, time.Now())
@@ -103,25 +103,14 @@ func (d *Dispatcher) send(ctx context.Context, to *endpoint.Endpoint, message si
 	return attempt
 }
 
-func maskedHead(header http.Header, to *endpoint.Endpoint) []byte {
-	head := make([]byte, 0, 512)
-	line := func(name, value string) {
-		head = append(append(append(append(head, name...), ": "...), value...), "\r\n"...)
+// maskedHeaders returns [delivery.Attempt.MaskedHeaders].
+func maskedHeaders(to *endpoint.Endpoint) string {
+	var names []string
+	for _, custom := range to.Headers() {
+		names = append(names, custom.Name)
 	}
-	names := make([]string, 0, 16)
-	for name := range header {
-		names = append(names, name)
+	if to.Target().User != nil || to.Identity().Auth.Type != "" {
+		names = append(names, "Authorization")
 	}
-	slices.Sort(names)
-	for _, name := range names {
-		if slices.ContainsFunc(to.Headers(), func(custom endpoint.Header) bool { return custom.Name == name }) {
-			line(name, endpoint.Mask)
-		} else {
-			line(name, header[name][0])
-		}
-	}
-	if (to.Target().User != nil || to.Identity().Auth.Type != "") && header["Authorization"] == nil {
-		line("Authorization", endpoint.Mask)
-	}
-	return head
+	return strings.Join(names, " ")
 }

@@ -99,7 +99,7 @@ func TestCredentialsAreSentButNotStored(t *testing.T) {
 
 	attempts, err := s.Deliveries.Attempts(t.Context(), row.Key)
 	require.NoError(t, err)
-	stored := fmt.Sprintf("%s %s %s", attempts[0].URL, attempts[0].RequestHead, attempts[0].ResponseBody)
+	stored := fmt.Sprintf("%s %s %s", attempts[0].URL, attempts[0].RequestHead(row.EventID, row.Type), attempts[0].ResponseBody)
 	assert.Contains(t, stored, "X-Api-Key: "+endpoint.Mask)
 	for _, hidden := range []string{"alice-user", "open-sesame", "custom-value", strings.TrimPrefix(sent.Header.Get("Authorization"), "Basic ")} {
 		assert.NotContains(t, stored, hidden)

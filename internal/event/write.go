@@ -80,7 +80,7 @@ func (w *write) insert(ctx context.Context, q sqlx.QueryerContext, all []*Pendin
 	}
 	// Its one row comes before the commit. Reading it as a list waits for that too.
 	var answers []struct{ Stale, Duplicates pq.StringArray }
-	args := events.Args(deliveries.Args(versions.Args(w.id, lockWait.Milliseconds())...)...)
+	args := versions.Args(deliveries.Args(events.Args(w.id, lockWait.Milliseconds())...)...)
 	if err := sqlx.SelectContext(context.WithoutCancel(ctx), q, &answers, storeEvents, args...); err != nil {
 		if refused := pq.As(err, "KU409"); refused != nil {
 			return changedError{id: refused.Detail}

@@ -22,12 +22,18 @@ const (
 // Add each row's values in column order. The statement must cast each parameter to text[],
 // bigint[], boolean[], timestamptz[] or bytea[], to match.
 type Arrays struct {
-	columns [][]byte
+	columns []column
 	values  int
 }
 
+type column struct {
+	encoded []byte
+	// blobs follow what is encoded. They may be large, and so are copied once their total size is known.
+	blobs [][]byte
+}
+
 // NewArrays returns arrays with no rows yet.
-func NewArrays(columns int) *Arrays { return &Arrays{columns: make([][]byte, columns)} }
+func NewArrays(columns int) *Arrays { return &Arrays{columns: make([]column, columns)} }
 
 // Text adds a text.
 func (a *Arrays) Text(value string) *Arrays {
@@ -58,37 +64,45 @@ func (a *Arrays) Time(value time.Time) *Arrays {
 	return a.word(oid.T_timestamptz, value.UnixMicro()-epoch2000Micros)
 }
 
-// Bytes adds a bytea, or NULL for nil.
+// Bytes adds a bytea, or NULL for nil. It keeps the slice.
 func (a *Arrays) Bytes(value []byte) *Arrays {
-	if value == nil {
-		a.next(oid.T_bytea, nullLength)
-		return a
-	}
-	column := a.next(oid.T_bytea, uint32(len(value))) //nolint:gosec // Values are far below 4 GiB.
-
-	// Growing by a quarter, as append does, would leave four times the payloads as garbage.
-	if len(value) > cap(*column)-len(*column) {
-		*column = slices.Grow(*column, max(len(value), len(*column)))
-	}
-	*column = append(*column, value...)
+	c := a.turn(oid.T_bytea)
+	c.blobs = append(c.blobs, value)
 	return a
 }
 
 // Rows returns how many rows were added.
 func (a *Arrays) Rows() int { return a.values / len(a.columns) }
 
-// Args returns the columns as a statement's first parameters, followed by the rest.
+// Args returns the columns as a statement's first parameters, followed by the rest. The driver
+// copies its message whenever that outgrows its buffer, so the largest column should come last.
 func (a *Arrays) Args(rest ...any) []any {
 	args := make([]any, 0, len(a.columns)+len(rest))
-	for _, column := range a.columns {
-		if column == nil {
-			args = append(args, "{}")
-			continue
-		}
-		binary.BigEndian.PutUint32(column[12:], uint32(a.Rows())) //nolint:gosec // A batch is small.
-		args = append(args, column)
+	for _, c := range a.columns {
+		args = append(args, c.argument(a.Rows()))
 	}
 	return append(args, rest...)
+}
+
+//nolint:gosec // A batch is small, and its values are far below 4 GiB.
+func (c column) argument(rows int) any {
+	if rows == 0 {
+		return "{}"
+	}
+	size := 0
+	for _, blob := range c.blobs {
+		size += 4 + len(blob)
+	}
+	array := slices.Grow(c.encoded, size)
+	binary.BigEndian.PutUint32(array[12:], uint32(rows))
+	for _, blob := range c.blobs {
+		length := uint32(len(blob))
+		if blob == nil {
+			length = nullLength
+		}
+		array = append(binary.BigEndian.AppendUint32(array, length), blob...)
+	}
+	return array
 }
 
 // Step is a statement with the rows that it is for.
@@ -121,18 +135,23 @@ func (a *Arrays) word(element oid.Oid, value int64) *Arrays {
 
 // next begins a value in the column whose turn it is.
 func (a *Arrays) next(element oid.Oid, length uint32) *[]byte {
-	column := &a.columns[a.values%len(a.columns)]
-	a.values++
-	if room := cap(*column) - len(*column); *column != nil && length != nullLength && room < int(length)+4 {
-		*column = slices.Grow(*column, 2*len(*column)+int(length)) // append grows a large slice by only a quarter.
+	c := a.turn(element)
+	if length != nullLength && cap(c.encoded)-len(c.encoded) < int(length)+4 {
+		c.encoded = slices.Grow(c.encoded, len(c.encoded)+int(length)+4) // append grows a large slice by only a quarter.
 	}
-	if *column == nil {
+	c.encoded = binary.BigEndian.AppendUint32(c.encoded, length)
+	return &c.encoded
+}
+
+func (a *Arrays) turn(element oid.Oid) *column {
+	c := &a.columns[a.values%len(a.columns)]
+	a.values++
+	if c.encoded == nil {
 		// One dimension, may hold NULLs, the element type, the length (set by Args), counted from 1.
-		*column = make([]byte, 0, 16*arrayHeaderSize)
+		c.encoded = make([]byte, 0, 16*arrayHeaderSize)
 		for _, field := range [...]uint32{1, 1, uint32(element), 0, 1} {
-			*column = binary.BigEndian.AppendUint32(*column, field)
+			c.encoded = binary.BigEndian.AppendUint32(c.encoded, field)
 		}
 	}
-	*column = binary.BigEndian.AppendUint32(*column, length)
-	return column
+	return c
 }

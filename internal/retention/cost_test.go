@@ -26,8 +26,8 @@ func TestExpiryReadsEachRowOnlyAFewTimes(t *testing.T) {
 				made AS (INSERT INTO kurier.events (org_id, seq, position, id, type, request_id, version)
 					SELECT 'acme', $1::bigint + n, n, n, 't', n / 4, 1 + n % 4 FROM generate_series(0, $2 - 1) n RETURNING seq, position),
 				tried AS (INSERT INTO kurier.attempts (org_id, event_seq, endpoint_id, token, started_at, duration_ns, retry_after_ns,
-						round, number, status_code, fault, error, location, url, request_head)
-					SELECT 'acme', seq, 1, 1, now(), 0, 0, 1, 1, 200, '', '', '', '', '' FROM made)
+						round, number, status_code, fault, error, location, url, brand, signed_at, macs, masked_headers)
+					SELECT 'acme', seq, 1, 1, now(), 0, 0, 1, 1, 200, '', '', '', '', '', 0, '', '' FROM made)
 				INSERT INTO kurier.deliveries (org_id, event_seq, endpoint_id, type, thin, status, delivered_at)
 				SELECT 'acme', seq, 1, 't', false, CASE WHEN position < $2 / 2 THEN 'pending' ELSE 'delivered' END, now() FROM made`,
 				ident.Floor(db.Now()), events)

@@ -79,12 +79,11 @@ func (k Key) borrow() *macs {
 
 func (k Key) giveBack(m *macs) { k.state.spare.Store(m) }
 
-// sum returns the MAC of prefix and body. The result is valid until the next call.
-func (m *macs) sum(mac hash.Hash, prefix, body []byte) []byte {
+// appendSum appends the MAC of prefix and body.
+func (m *macs) appendSum(to []byte, mac hash.Hash, prefix, body []byte) []byte {
 	m.scratch = append(m.scratch[:0], prefix...) // Passed on directly, the prefix would move to the heap.
 	mac.Reset()
 	mac.Write(m.scratch)
 	mac.Write(body)
-	m.scratch = mac.Sum(m.scratch[:0])
-	return m.scratch
+	return mac.Sum(to)
 }

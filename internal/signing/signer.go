@@ -1,6 +1,7 @@
 package signing
 
 import (
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
@@ -34,9 +35,26 @@ type Message struct {
 	Body          []byte
 }
 
+// Stamp is what signing adds to a message. With the message it gives all of the signer's headers, at
+// a sixth of their size, and so it is what attempts store. Headers that are added later must not be
+// shown for earlier stamps.
+type Stamp struct {
+	Brand    string `db:"brand"`
+	SignedAt int64  `db:"signed_at"` // Unix time
+	MACs     []byte `db:"macs"`      // for each key, the branded one and the standard one
+}
+
+// Header returns the headers that [Signer.Sign] set when it made the stamp.
+func (s Stamp) Header(m Message) http.Header {
+	header := http.Header{}
+	signerOf(s.Brand).write(header, m, s)
+	return header
+}
+
 // Signer writes the headers of a webhook under one brand. It is safe for concurrent use.
 type Signer struct {
-	names     []string // canonical, in the order of Sign's values
+	brand     string
+	names     []string // canonical, in the order of write's values
 	userAgent []string
 }
 
@@ -46,21 +64,52 @@ func NewSigner(brand string) (*Signer, error) {
 	if !httpguts.ValidHeaderFieldName(brand) || len(brand) > maxBrandLength {
 		return nil, fmt.Errorf("%q cannot be part of a header name: use 1 to %d letters, digits or hyphens", brand, maxBrandLength)
 	}
+	return signerOf(brand), nil
+}
+
+func signerOf(brand string) *Signer {
 	names := slices.Clone(fixedHeaders)
 	for _, suffix := range []string{"Event-Id", "Signature-V2", "Event-Type", "Attempt"} {
 		names = append(names, http.CanonicalHeaderKey("X-"+brand+"-"+suffix))
 	}
-	return &Signer{names: names, userAgent: []string{brand + "-Webhooks/1"}}, nil
+	return &Signer{brand: brand, names: names, userAgent: []string{brand + "-Webhooks/1"}}
 }
+
+// room is enough for the longest ID or for two keys' signatures, so that buffers stay on the stack.
+const room = 160
 
 // Sign sets the content type, the event's headers and both signatures, and a User-Agent if h has
 // none. Each key adds one entry to each signature header; pass the newest first.
-func (s *Signer) Sign(h http.Header, m Message, keys []Key, at time.Time) {
-	timestamp := strconv.FormatInt(at.Unix(), 10)
-	branded, standard := signatures(m, keys, timestamp)
+//
+// The branded signature is over "<t>.<body>", and that of Standard Webhooks over "<id>.<t>.<body>".
+func (s *Signer) Sign(h http.Header, m Message, keys []Key, at time.Time) Stamp {
+	stamp := Stamp{Brand: s.brand, SignedAt: at.Unix(), MACs: make([]byte, 0, len(keys)*2*sha256.Size)}
+	prefix := append(append(make([]byte, 0, room), m.EventID...), '.')
+	prefix = append(strconv.AppendInt(prefix, stamp.SignedAt, 10), '.')
+	for _, key := range keys {
+		macs := key.borrow()
+		stamp.MACs = macs.appendSum(stamp.MACs, macs.branded, prefix[len(m.EventID)+1:], m.Body)
+		stamp.MACs = macs.appendSum(stamp.MACs, macs.standard, prefix, m.Body)
+		key.giveBack(macs)
+	}
+	s.write(h, m, stamp)
+	return stamp
+}
+
+// write spells the signatures as "t=<unix>,v1=<hex>…" and as "v1,<base64> …".
+func (s *Signer) write(h http.Header, m Message, stamp Stamp) {
+	timestamp := strconv.FormatInt(stamp.SignedAt, 10)
+	branded, standard := append(append(make([]byte, 0, room), "t="...), timestamp...), make([]byte, 0, room)
+	for pair := range slices.Chunk(stamp.MACs, 2*sha256.Size) {
+		if len(standard) > 0 {
+			standard = append(standard, ' ')
+		}
+		branded = hex.AppendEncode(append(branded, ",v1="...), pair[:sha256.Size])
+		standard = base64.StdEncoding.AppendEncode(append(standard, "v1,"...), pair[sha256.Size:])
+	}
 	values := []string{
-		"application/json", m.EventID, m.EventID, timestamp, standard,
-		m.EventID, branded, m.Type, strconv.Itoa(m.Attempt),
+		"application/json", m.EventID, m.EventID, timestamp, string(standard),
+		m.EventID, string(branded), m.Type, strconv.Itoa(m.Attempt),
 	}
 	for i, name := range s.names {
 		h[name] = values[i : i+1 : i+1] // One allocation serves all headers.
@@ -68,26 +117,6 @@ func (s *Signer) Sign(h http.Header, m Message, keys []Key, at time.Time) {
 	if h["User-Agent"] == nil {
 		h["User-Agent"] = s.userAgent
 	}
-}
-
-// signatures returns "t=<unix>,v1=<hex>…" over "<t>.<body>", and the Standard Webhooks list
-// "v1,<base64> …" over "<id>.<t>.<body>".
-func signatures(m Message, keys []Key, timestamp string) (string, string) {
-	const room = 160 // for the longest ID or two keys, so that the buffers stay on the stack
-	prefix := append(append(make([]byte, 0, room), m.EventID...), '.')
-	prefix = append(append(prefix, timestamp...), '.')
-	branded := append(append(make([]byte, 0, room), "t="...), timestamp...)
-	standard := make([]byte, 0, room)
-	for i, key := range keys {
-		if i > 0 {
-			standard = append(standard, ' ')
-		}
-		macs := key.borrow()
-		branded = hex.AppendEncode(append(branded, ",v1="...), macs.sum(macs.branded, prefix[len(m.EventID)+1:], m.Body))
-		standard = base64.StdEncoding.AppendEncode(append(standard, "v1,"...), macs.sum(macs.standard, prefix, m.Body))
-		key.giveBack(macs)
-	}
-	return string(branded), string(standard)
 }
 
 // Reserved reports whether name is one that an endpoint's custom header may not have.

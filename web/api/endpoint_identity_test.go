@@ -32,7 +32,7 @@ func storedAttempt(t *testing.T, s *apptest.Server, status delivery.Status) (del
 	attempts, err := s.Deliveries.Attempts(t.Context(), s.Await(t, "acme", s.Publish(t, "acme"), status, 1).Key)
 	require.NoError(t, err)
 	a := attempts[0]
-	return a, a.Error + a.URL + string(a.RequestHead) + string(a.ResponseHead) + string(a.ResponseBody)
+	return a, a.Error + a.URL + string(a.RequestHead("", "")) + string(a.ResponseHead) + string(a.ResponseBody)
 }
 
 func TestBasicCredentialsAreSentAndNeverShown(t *testing.T) {

@@ -43,7 +43,7 @@ func showDelivery(v *visit) error {
 	if !v.role.AtLeast(account.Admin) {
 		for i := range attempts {
 			a := &attempts[i]
-			a.URL, a.RequestHead, a.ResponseHead, a.ResponseBody = "", nil, nil, nil
+			a.URL, a.MACs, a.MaskedHeaders, a.ResponseHead, a.ResponseBody = "", nil, "", nil, nil
 		}
 	} else if v.fragment() != templates.DeliveryViewID {
 		d.Thin = sentThin(d, attempts, len(attempts))
@@ -51,7 +51,8 @@ func showDelivery(v *visit) error {
 			return err
 		}
 		if view.Payload != nil && len(attempts) > 0 {
-			view.Curl = curlCommand(attempts[len(attempts)-1], view.Payload)
+			last := attempts[len(attempts)-1]
+			view.Curl = curlCommand(last.URL, last.RequestHead(d.EventID, d.Type), view.Payload)
 		}
 	}
 	return v.render(templates.DeliveryPage(view))

@@ -4,20 +4,18 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
-
-	"github.com/kurier/kurier/internal/delivery"
 )
 
 // curlCommand returns a command for a POSIX shell that repeats an attempt. It is printable ASCII
 // alone, so no browser, clipboard or terminal can change it or act on a part of it. The body comes
 // from printf, which writes any byte and, as a built-in, takes an argument of any length.
-func curlCommand(attempt delivery.Attempt, body []byte) string {
+func curlCommand(address string, head, body []byte) string {
 	format := strings.NewReplacer(`\`, `\\`, `%`, `%%`).Replace(string(body))
 	lines := []string{
 		"printf " + shellWord(format, `\%03o`) + " |",
-		"curl --include --globoff --url " + shellWord(withoutUser(attempt.URL), "%%%02X"),
+		"curl --include --globoff --url " + shellWord(withoutUser(address), "%%%02X"),
 	}
-	for header := range strings.Lines(string(attempt.RequestHead)) {
+	for header := range strings.Lines(string(head)) {
 		lines = append(lines, "  --header "+shellWord(strings.TrimSpace(header), "%%%02X"))
 	}
 	return strings.Join(append(lines, "  --data-binary @-"), " \\\n")

@@ -69,11 +69,11 @@ func resumeEndpoint(v *visit, e *endpoint.Endpoint) error {
 }
 
 func testEndpoint(v *visit, e *endpoint.Endpoint) error {
-	attempt, body, err := v.app.Dispatcher.SendTest(v.ctx, e.Ref())
+	attempt, sent, err := v.app.Dispatcher.SendTest(v.ctx, e.Ref())
 	if err != nil {
 		return err
 	}
-	return v.render(templates.TestEventPage(e, &templates.TestResult{Attempt: attempt, Body: body}))
+	return v.render(templates.TestEventPage(e, &templates.TestResult{Attempt: attempt, Sent: sent}))
 }
 
 func askDeleteEndpoint(v *visit, e *endpoint.Endpoint) error {
