@@ -121,7 +121,9 @@ func (all allowances) spend(ctx context.Context, tx *sqlx.Tx, leases []Lease, le
 			if !next.After(now) {
 				next = now.Add(busyPause)
 			}
-			left[i].Due = later(lane.Due, next)
+			if next.After(lane.Due) {
+				left[i].Due = next
+			}
 		}
 	}
 	if len(paced) == 0 {
@@ -139,11 +141,4 @@ func (all allowances) spend(ctx context.Context, tx *sqlx.Tx, leases []Lease, le
 		return fmt.Errorf("book the endpoints' rates: %w", err)
 	}
 	return nil
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }

@@ -63,21 +63,21 @@ func (s *Store) Preview(ctx context.Context, org string, selection Selection, li
 	return p, nil
 }
 
-// MatchesMany reports whether more than [MaxCount] deliveries match the selection, superseded or
-// not. It reads only an index, where [Store.Preview] makes several lookups for each delivery.
-func (s *Store) MatchesMany(ctx context.Context, org string, selection Selection) (bool, error) {
+// Matches counts the deliveries that match the selection, superseded or not, up to [MaxCount]. It
+// reads only an index, where [Store.Preview] makes several lookups for each delivery.
+func (s *Store) Matches(ctx context.Context, org string, selection Selection) (Tally, error) {
 	if err := selection.prepare(s.db.Now()); err != nil {
-		return false, err
+		return Tally{}, err
 	}
 	filter, count := selection.narrowed(), 0
 	if len(filter.Statuses) == 0 {
-		return false, nil
+		return Tally{}, nil
 	}
 	err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) (err error) {
 		count, err = countMatches(ctx, tx, org, filter)
 		return err
 	})
-	return count > MaxCount, err
+	return TallyUpTo(MaxCount, count), err
 }
 
 func (sel *Selection) prepare(now time.Time) error {

@@ -27,14 +27,14 @@ func TestCountsOfALargeSelection(t *testing.T) {
 			CASE WHEN delivered THEN $4::timestamptz END FROM made`, ident.Floor(start), to.ID, delivery.MaxCount, start)
 	require.NoError(t, err)
 
-	matchesMany := func(filter delivery.Filter) bool {
-		many, err := s.Deliveries.MatchesMany(t.Context(), "acme", delivery.Selection{Filter: filter})
+	matches := func(filter delivery.Filter) delivery.Tally {
+		tally, err := s.Deliveries.Matches(t.Context(), "acme", delivery.Selection{Filter: filter})
 		require.NoError(t, err)
-		return many
+		return tally
 	}
-	assert.True(t, matchesMany(delivery.Filter{}))
-	assert.False(t, matchesMany(delivery.Filter{Statuses: []delivery.Status{delivery.Delivered}}))
-	assert.False(t, matchesMany(delivery.Filter{To: start}))
+	assert.Equal(t, delivery.Tally{Count: delivery.MaxCount, More: true}, matches(delivery.Filter{}))
+	assert.Zero(t, matches(delivery.Filter{Statuses: []delivery.Status{delivery.Delivered}}))
+	assert.Zero(t, matches(delivery.Filter{To: start}))
 
 	preview, err := s.Deliveries.Preview(t.Context(), "acme", delivery.Selection{IncludeSuperseded: true}, 1500)
 	require.NoError(t, err)

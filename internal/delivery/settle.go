@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"database/sql"
+	"slices"
 	"time"
 
 	"github.com/kurier/kurier/internal/ident"
@@ -85,7 +86,8 @@ func settle(r *Result, row *queueRow, now time.Time) (Change, bool) {
 			change.notBefore = r.EndedAt().Add(r.RetryAfter)
 		}
 		if r.Early { // It was an extra attempt, so the schedule goes on as it was.
-			change.attempts, change.due = r.Number-1, later(later(row.PlannedDue.Time, change.notBefore), now)
+			change.attempts = r.Number - 1
+			change.due = slices.MaxFunc([]time.Time{row.PlannedDue.Time, change.notBefore, now}, time.Time.Compare)
 		}
 		if row.Endpoint.Ordered {
 			change.orderKey = row.OrderKey

@@ -95,7 +95,7 @@ type Store struct {
 	db        *postgres.DB
 	endpoints *endpoint.Store
 	handOff   HandOff
-	// Calls with many events queue apart, so that they hold up no single one.
+	// Calls with many deliveries queue apart, so that they hold up no single event.
 	few, many *batch.Group[*publishCall]
 }
 

@@ -12,15 +12,16 @@ import (
 	"github.com/kurier/kurier/internal/account"
 	"github.com/kurier/kurier/internal/batch"
 	"github.com/kurier/kurier/internal/delivery"
+	"github.com/kurier/kurier/internal/endpoint"
 	"github.com/kurier/kurier/internal/ident"
 	"github.com/kurier/kurier/internal/problem"
 )
 
 const (
-	// rowOverhead is about what an event costs a batch beside its data.
+	// rowOverhead is about what a delivery, or an event without one, costs a batch beside the data.
 	rowOverhead = 256
-	// A call with more than fewEvents may keep a writer busy for long, since each can fan out.
-	fewEvents = 10
+	// A call that may make more deliveries than any single event can keeps a writer busy for long.
+	fewDeliveries = endpoint.MaxPerOrg
 )
 
 // Receipt confirms that an event and its deliveries are committed.
@@ -69,16 +70,20 @@ func (s *Store) publish(ctx context.Context, org string, drafts []Draft) ([]Rece
 	if !ident.Valid(org) {
 		return nil, account.ErrNoOrg
 	}
-	call, bytes := &publishCall{events: make([]*Pending, len(drafts))}, 0
+	deliveries := len(drafts)
+	if set := s.endpoints.Peek(org); set != nil {
+		deliveries *= max(len(set.Endpoints), 1)
+	}
+	call, bytes := &publishCall{events: make([]*Pending, len(drafts))}, deliveries*rowOverhead
 	for i, d := range drafts {
 		e := Event{Key: Key{Org: org}, ID: d.ID, Type: d.Type, RequestID: d.RequestID, Data: d.Data}
 		if e.ID == "" {
 			e.ID = NewID(s.db.NewID())
 		}
-		call.events[i], bytes = &Pending{Event: e}, bytes+len(d.Data)+rowOverhead
+		call.events[i], bytes = &Pending{Event: e}, bytes+len(d.Data)
 	}
 	group := s.few
-	if len(drafts) > fewEvents {
+	if deliveries > fewDeliveries {
 		group = s.many
 	}
 	if err := group.Do(ctx, call, bytes); err != nil {

@@ -14,7 +14,6 @@ import (
 
 const (
 	rollupChunk = 500 // endpoints whose roll-ups are in memory at once
-	purgeChunk  = 5000
 )
 
 // resolution is the length of a roll-up's interval, and how long the roll-up is kept.
@@ -90,20 +89,12 @@ func addRollups(ctx context.Context, tx *sqlx.Tx, rollups []rollup) error {
 // Purge removes the roll-ups that no series reaches any more.
 func (s *Store) Purge(ctx context.Context) error {
 	for _, r := range resolutions {
-		for removed := int64(purgeChunk); removed == purgeChunk; {
-			err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) error {
-				result, err := tx.ExecContext(ctx, `
-					DELETE FROM kurier.health_rollups WHERE ctid = ANY(ARRAY(
-						SELECT ctid FROM kurier.health_rollups WHERE endpoint_id > 0 AND seconds = $1 AND starts_at < $2
-						ORDER BY starts_at LIMIT $3 FOR UPDATE SKIP LOCKED))`, r.seconds(), s.db.Now().Add(-r.kept), purgeChunk)
-				if err == nil {
-					removed, err = result.RowsAffected()
-				}
-				return err
-			})
-			if err != nil {
-				return fmt.Errorf("purge roll-ups: %w", err)
-			}
+		err := s.db.DeleteInChunks(ctx, `
+			DELETE FROM kurier.health_rollups WHERE ctid = ANY(ARRAY(
+				SELECT ctid FROM kurier.health_rollups WHERE endpoint_id > 0 AND seconds = $2 AND starts_at < $3
+				ORDER BY starts_at LIMIT $1 FOR UPDATE SKIP LOCKED))`, r.seconds(), s.db.Now().Add(-r.kept))
+		if err != nil {
+			return fmt.Errorf("purge roll-ups: %w", err)
 		}
 	}
 	return nil

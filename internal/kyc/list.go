@@ -20,7 +20,7 @@ import (
 const (
 	// maxSorted is how many requests a list finds by another index and then sorts.
 	maxSorted = 10_000
-	// maxWalked is how many requests of each status one page checks for their update time.
+	// maxWalked is how many requests of each status one page checks for their ID and update time.
 	maxWalked = 20_000
 
 	newestFirst = ` ORDER BY created_at DESC, id DESC`
@@ -38,7 +38,7 @@ type Filter struct {
 // List returns a page of the requests that match, newest first, and the next page's cursor, which
 // is empty at the end. The order is always that of creation: in the order of updates, a request
 // that changed between two pages would jump to one already read.
-// With UpdatedAfter, a page can be short before the end.
+// With UpdatedAfter or Search, a page can be short before the end.
 func (s *Store) List(ctx context.Context, org string, filter Filter, cursor string, limit int) (requests []Request, next string, err error) {
 	if filter.Search = strings.TrimSpace(filter.Search); filter.Search != "" && !ident.Valid(filter.Search) {
 		return nil, "", nil
@@ -104,7 +104,7 @@ type listQuery struct {
 	last   *listKey
 }
 
-// plan sets narrow or last, where they apply.
+// plan sets narrow or last.
 func (q *listQuery) plan(ctx context.Context, tx *sqlx.Tx) error {
 	for _, candidate := range []condition{q.searched, q.updated} {
 		params, count := postgres.Params{q.org}, 0
@@ -120,9 +120,6 @@ func (q *listQuery) plan(ctx context.Context, tx *sqlx.Tx) error {
 			q.narrow = candidate
 			return nil
 		}
-	}
-	if q.UpdatedAfter.IsZero() {
-		return nil
 	}
 	params := postgres.Params{q.org}
 	query := q.ofEachStatus(&params, q.walk(&params)+` OFFSET `+params.Add(maxWalked)+` LIMIT 1`) + newestFirst + ` LIMIT 1`

@@ -11,6 +11,7 @@ import (
 	"github.com/lib/pq"
 
 	"github.com/kurier/kurier/internal/ident"
+	"github.com/kurier/kurier/internal/postgres"
 )
 
 // Each organisation's events are walked once, oldest first, from a stored mark. Those that must stay
@@ -47,7 +48,7 @@ func (s *Store) Expire(ctx context.Context) error {
 	}
 	for ; len(walks) > 0 && ctx.Err() == nil; walks = walks[1:] { // Organisations take turns.
 		var next walk
-		err := s.batch(ctx, func(tx *sqlx.Tx) (err error) {
+		err := s.db.ChoreTx(ctx, func(tx *sqlx.Tx) (err error) {
 			next, err = s.advance(ctx, tx, walks[0], now)
 			return err
 		})
@@ -74,7 +75,7 @@ func (s *Store) advance(ctx context.Context, tx *sqlx.Tx, from walk, now time.Ti
 				AND seq >= greatest($2, (SELECT next_seq FROM kurier.retention_marks WHERE org_id = $1)) ORDER BY seq LIMIT $4)
 		SELECT ARRAY(SELECT seq FROM old ORDER BY seq) || coalesce((SELECT seq FROM kurier.events
 			WHERE org_id = $1 AND seq >= coalesce((SELECT max(seq) + 1 FROM old), $3) ORDER BY seq LIMIT 1), $5)`,
-		from.Org, from.Next, ident.Floor(now.Add(-s.keep)), batchSize, to.Next)
+		from.Org, from.Next, ident.Floor(now.Add(-s.keep)), postgres.ChunkRows, to.Next)
 	if err != nil {
 		return to, err
 	}
@@ -118,13 +119,13 @@ func (s *Store) revisit(ctx context.Context, now time.Time) error {
 						AND looked_at > 'epoch' AND looked_at < $4
 					ORDER BY looked_at, org_id, event_seq LIMIT $5) due
 				GROUP BY looked_at, org_id ORDER BY looked_at, org_id`,
-				after.At, after.Org, after.Seq, now.Add(-min(s.keep, revisitEvery)), batchSize)
+				after.At, after.Org, after.Seq, now.Add(-min(s.keep, revisitEvery)), postgres.ChunkRows)
 		})
 		if err != nil || len(batches) == 0 {
 			return err
 		}
 		for _, due := range batches {
-			err := s.batch(ctx, func(tx *sqlx.Tx) error {
+			err := s.db.ChoreTx(ctx, func(tx *sqlx.Tx) error {
 				if mine, err := takeTurn(ctx, tx, due.Org); err != nil || !mine {
 					return err
 				}

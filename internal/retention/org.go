@@ -11,6 +11,7 @@ import (
 	"github.com/lib/pq"
 
 	"github.com/kurier/kurier/internal/delivery"
+	"github.com/kurier/kurier/internal/postgres"
 )
 
 // quietTime is how long a deleted organisation must have had no data before its ID is free. It
@@ -78,9 +79,9 @@ func (s *Store) purgeTable(ctx context.Context, org string, table tenantTable) e
 	name, next := "kurier."+pq.QuoteIdentifier(table.Name), pq.QuoteIdentifier(table.Next)
 	// Each batch starts where the last one ended, and so reads none of its dead index entries.
 	floor, args := "", []any{org}
-	for found := batchSize; found == batchSize; {
+	for found := postgres.ChunkRows; found == postgres.ChunkRows; {
 		var last string
-		err := s.batch(ctx, func(tx *sqlx.Tx) error {
+		err := s.db.ChoreTx(ctx, func(tx *sqlx.Tx) error {
 			if err := lockTombstone(ctx, tx, org); err != nil {
 				return err
 			}
@@ -88,7 +89,7 @@ func (s *Store) purgeTable(ctx context.Context, org string, table tenantTable) e
 				WITH found AS MATERIALIZED (SELECT ctid, %[2]s AS next FROM %[1]s WHERE org_id = $1 %[3]s ORDER BY %[2]s LIMIT %[4]d),
 				removed AS (DELETE FROM %[1]s WHERE ctid = ANY(ARRAY(SELECT ctid FROM found)))
 				SELECT count(*), coalesce((SELECT next FROM found ORDER BY next DESC LIMIT 1)::text, '') FROM found`,
-				name, next, floor, batchSize), args...).Scan(&found, &last)
+				name, next, floor, postgres.ChunkRows), args...).Scan(&found, &last)
 			if err == nil && found > 0 {
 				_, err = tx.ExecContext(ctx, `UPDATE kurier.orgs SET purged_at = $2 WHERE id = $1`, org, s.db.Now())
 			}

@@ -7,16 +7,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jmoiron/sqlx"
-
 	"github.com/kurier/kurier/internal/delivery"
 	"github.com/kurier/kurier/internal/periodic"
 	"github.com/kurier/kurier/internal/postgres"
 )
 
 const (
-	// batchSize keeps each transaction to some tens of milliseconds.
-	batchSize      = 1000
 	expireEvery    = time.Minute
 	tidyEvery      = time.Hour
 	purgeOrgsEvery = 5 * time.Second
@@ -41,12 +37,4 @@ func (s *Store) Run(ctx context.Context) {
 	loops.Go(func() { periodic.Run(ctx, "remove old records", min(s.keep, tidyEvery), nil, s.Tidy) })
 	loops.Go(func() { periodic.Run(ctx, "remove deleted organisations", purgeOrgsEvery, nil, s.PurgeOrgs) })
 	loops.Wait()
-}
-
-// batch runs one transaction, and then rests for half as long, to leave the database to delivery.
-func (s *Store) batch(ctx context.Context, work func(tx *sqlx.Tx) error) error {
-	began := time.Now()
-	err := s.db.LookupTx(ctx, work)
-	periodic.Sleep(ctx, time.Since(began)/2)
-	return err
 }

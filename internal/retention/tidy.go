@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/jmoiron/sqlx"
-
 	"github.com/kurier/kurier/internal/account"
 	"github.com/kurier/kurier/internal/delivery"
 	"github.com/kurier/kurier/internal/mail"
@@ -16,39 +14,34 @@ import (
 // AuditLife is the least time that audit entries stay: long enough for a yearly review to see all of its year.
 const AuditLife = 2 * 365 * 24 * time.Hour
 
-// Each of these removes up to $2 rows from before $1, and returns how many.
+// Each of these removes up to $1 rows from before $2.
 const (
-	oldAudit = `
-		WITH removed AS (DELETE FROM kurier.audit_log
-			WHERE id = ANY(ARRAY(SELECT id FROM kurier.audit_log ORDER BY id LIMIT $2)) AND at < $1 RETURNING 1)
-		SELECT count(*) FROM removed`
+	oldAudit = `DELETE FROM kurier.audit_log WHERE id = ANY(ARRAY(SELECT id FROM kurier.audit_log ORDER BY id LIMIT $1)) AND at < $2`
 
 	oldRefusals = `
-		WITH removed AS (DELETE FROM kurier.intake WHERE ctid = ANY(ARRAY(
-			SELECT ctid FROM kurier.intake WHERE refused_at < $1 ORDER BY id LIMIT $2 FOR UPDATE SKIP LOCKED)) RETURNING 1)
-		SELECT count(*) FROM removed`
+		DELETE FROM kurier.intake WHERE ctid = ANY(ARRAY(
+			SELECT ctid FROM kurier.intake WHERE refused_at < $2 ORDER BY id LIMIT $1 FOR UPDATE SKIP LOCKED))`
 
 	oldBulks = `
-		WITH removed AS (DELETE FROM kurier.bulk_retries WHERE ctid = ANY(ARRAY(
-			SELECT ctid FROM kurier.bulk_retries b WHERE worked_at < $1 AND state IN ('queued', 'cancelled')
+		DELETE FROM kurier.bulk_retries WHERE ctid = ANY(ARRAY(
+			SELECT ctid FROM kurier.bulk_retries b WHERE worked_at < $2 AND state IN ('queued', 'cancelled')
 				AND (SELECT true FROM kurier.queue WHERE (org_id, bulk_id) = (b.org_id, b.id) LIMIT 1) IS NULL
-			LIMIT $2 FOR UPDATE SKIP LOCKED)) RETURNING 1)
-		SELECT count(*) FROM removed`
+			LIMIT $1 FOR UPDATE SKIP LOCKED))`
 
 	ofRemovedEndpoint = ` t USING removed r WHERE (t.org_id, t.endpoint_id) = (r.org_id, r.id)`
 	// The collation and the statuses lead to the index deliveries_by_outcome.
 	deletedEndpoints = `
 		WITH removed AS (DELETE FROM kurier.endpoints WHERE ctid = ANY(ARRAY(
-			SELECT ctid FROM kurier.endpoints p WHERE deleted_at < $1
+			SELECT ctid FROM kurier.endpoints p WHERE deleted_at < $2
 				AND (SELECT true FROM kurier.deliveries WHERE org_id = p.org_id COLLATE "POSIX" AND endpoint_id = p.id
 					AND status IN ('pending', 'failed', 'delivered', 'exhausted', 'cancelled') LIMIT 1) IS NULL
 				AND NOT EXISTS (SELECT FROM kurier.alert_exhaustions WHERE (org_id, endpoint_id) = (p.org_id, p.id))
-			LIMIT $2 FOR UPDATE SKIP LOCKED)) RETURNING org_id, id),
+			LIMIT $1 FOR UPDATE SKIP LOCKED)) RETURNING org_id, id),
 		states AS (DELETE FROM kurier.health_states` + ofRemovedEndpoint + `),
 		rollups AS (DELETE FROM kurier.health_rollups` + ofRemovedEndpoint + `),
 		warnings AS (DELETE FROM kurier.alert_warnings` + ofRemovedEndpoint + `),
 		choices AS (DELETE FROM kurier.alert_choices` + ofRemovedEndpoint + `)
-		SELECT count(*) FROM removed`
+		SELECT FROM removed`
 )
 
 // Tidy removes the old records that belong to no event. One kind's failure does not stop the others.
@@ -67,10 +60,8 @@ func (s *Store) Tidy(ctx context.Context) error {
 }
 
 func (s *Store) removeAll(ctx context.Context, what, statement string, before time.Time) error {
-	for removed := batchSize; removed == batchSize; {
-		if err := s.batch(ctx, func(tx *sqlx.Tx) error { return tx.GetContext(ctx, &removed, statement, before, batchSize) }); err != nil {
-			return fmt.Errorf("remove old %s: %w", what, err)
-		}
+	if err := s.db.DeleteInChunks(ctx, statement, before); err != nil {
+		return fmt.Errorf("remove old %s: %w", what, err)
 	}
 	return nil
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/kurier/kurier/templates/paths"
 )
 
+// maxPreviewed is how many deliveries a page can check for being superseded, and still come at once.
+const maxPreviewed = 1000
+
 // bulkSelection reads what a bulk retry is to send: the deliveries in "id", or with "all" those
 // that match the filter. Neither is never taken to mean everything.
 func (v *visit) bulkSelection() (selection delivery.Selection, err error) {
@@ -52,11 +55,12 @@ func countBulk(v *visit) error {
 		selection.AsOf = v.app.DB.Now()
 	}
 	count := templates.BulkCount{BulkScope: templates.BulkScope{Selection: selection, Query: v.logQuery()}}
-	if count.Many, err = v.app.Deliveries.MatchesMany(v.ctx, v.org.ID, selection); err != nil {
+	matches, err := v.app.Deliveries.Matches(v.ctx, v.org.ID, selection)
+	if err != nil {
 		return err
 	}
-	if count.Many {
-		count.More = true
+	if matches.Count > maxPreviewed {
+		count.Matches = matches
 	} else if count.Preview, err = v.app.Deliveries.Preview(v.ctx, v.org.ID, selection, delivery.MaxCount); err != nil {
 		return err
 	}

@@ -104,6 +104,13 @@ func TestTooManyToCountStillOffersTheSuperseded(t *testing.T) {
 	assert.Contains(t, count.text, "More than 10,000 deliveries match")
 	assert.Contains(t, count.text, "Any superseded deliveries are left out")
 	assert.Contains(t, o.admin.get(linkNamed(t, count, "Include superseded")).text, "Any superseded deliveries are included")
+
+	for kept, title := range map[int]string{1001: "1,001 deliveries match", 1: "1 delivery will be sent"} {
+		_, err = o.DB.ExecContext(t.Context(), `UPDATE kurier.deliveries
+			SET status = CASE WHEN event_seq > $1 THEN 'exhausted' ELSE 'cancelled' END`, int64(failed.EventSeq)-int64(kept))
+		require.NoError(t, err)
+		assert.Contains(t, o.admin.get(acmeBulk+"?all=1").text, title)
+	}
 }
 
 func TestADoubleClickStartsOneBulkRetry(t *testing.T) {

@@ -2,9 +2,11 @@ package dashboard
 
 import (
 	"errors"
+	"maps"
 	"mime"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/kurier/kurier/internal/account"
@@ -53,8 +55,8 @@ func (v *visit) next() string { return account.LocalPath(v.field("next")) }
 // readFlags reads checkboxes by their names. Some widen what is sent and some lift a safeguard, so
 // an unclear value is neither a yes nor a no.
 func (v *visit) readFlags(flags map[string]*bool) error {
-	for name, flag := range flags {
-		switch strings.ToLower(strings.TrimSpace(v.field(name))) {
+	for _, name := range slices.Sorted(maps.Keys(flags)) {
+		switch flag := flags[name]; strings.ToLower(strings.TrimSpace(v.field(name))) {
 		case "1", "true", "on", "yes":
 			*flag = true
 		case "", "0", "false", "off", "no":
