@@ -159,6 +159,33 @@ CREATE TABLE kurier.handoffs (
 -- A row lives for a second or two at most, so compressing it would cost more than it saves.
 ALTER TABLE kurier.handoffs ALTER deliveries SET STORAGE EXTERNAL;
 
+-- Puts new deliveries into the log and the queue.
+-- +goose StatementBegin
+CREATE PROCEDURE kurier.enqueue(fresh kurier.new_delivery[]) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    INSERT INTO kurier.deliveries (org_id, event_seq, endpoint_id, type, thin)
+    SELECT org_id, event_seq, endpoint_id, type, thin FROM unnest(fresh);
+    INSERT INTO kurier.queue (org_id, event_seq, endpoint_id, due, token, lane, weight, thin, order_key)
+    SELECT org_id, event_seq, endpoint_id, due, CASE WHEN leased THEN event_seq END, lane, weight, thin, order_key FROM unnest(fresh);
+END $$;
+-- +goose StatementEnd
+
+-- Moves what is left of the hand-offs into the log and the queue, still leased.
+-- +goose StatementBegin
+CREATE FUNCTION kurier.unpack_handoffs(ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    unpacked kurier.new_delivery[];
+BEGIN
+    IF ids = '{}' THEN
+        RETURN;
+    END IF;
+    PERFORM FROM kurier.handoffs WHERE id = ANY(ids) ORDER BY id FOR UPDATE;
+    WITH taken AS (DELETE FROM kurier.handoffs WHERE id = ANY(ids) RETURNING deliveries)
+    SELECT ARRAY(SELECT unnest(deliveries) FROM taken) INTO unpacked;
+    CALL kurier.enqueue(unpacked);
+END $$;
+-- +goose StatementEnd
+
 CREATE TABLE kurier.attempts (
     org_id          text COLLATE "C" NOT NULL,
     event_seq       bigint NOT NULL,

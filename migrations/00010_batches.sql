@@ -8,17 +8,6 @@
 CREATE FUNCTION kurier.refuse_changed_event(id text) RETURNS text LANGUAGE plpgsql AS
 'BEGIN RAISE EXCEPTION USING ERRCODE = ''KU409'', MESSAGE = ''an event with this ID has other content'', DETAIL = id; END';
 
--- Puts new deliveries into the log and the queue.
--- +goose StatementBegin
-CREATE PROCEDURE kurier.enqueue(fresh kurier.new_delivery[]) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
-BEGIN
-    INSERT INTO kurier.deliveries (org_id, event_seq, endpoint_id, type, thin)
-    SELECT org_id, event_seq, endpoint_id, type, thin FROM unnest(fresh);
-    INSERT INTO kurier.queue (org_id, event_seq, endpoint_id, due, token, lane, weight, thin, order_key)
-    SELECT org_id, event_seq, endpoint_id, due, CASE WHEN leased THEN event_seq END, lane, weight, thin, order_key FROM unnest(fresh);
-END $$;
--- +goose StatementEnd
-
 -- Stores events with their deliveries: the leased ones as one hand-off, and the others in the queue.
 --
 -- It stores nothing if an organisation has moved past the version that the deliveries were planned
@@ -70,22 +59,6 @@ BEGIN
     IF waiting IS NOT NULL THEN
         CALL kurier.enqueue(waiting);
     END IF;
-END $$;
--- +goose StatementEnd
-
--- Moves what is left of the hand-offs into the log and the queue, still leased.
--- +goose StatementBegin
-CREATE FUNCTION kurier.unpack_handoffs(ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-    unpacked kurier.new_delivery[];
-BEGIN
-    IF ids = '{}' THEN
-        RETURN;
-    END IF;
-    PERFORM FROM kurier.handoffs WHERE id = ANY(ids) ORDER BY id FOR UPDATE;
-    WITH taken AS (DELETE FROM kurier.handoffs WHERE id = ANY(ids) RETURNING deliveries)
-    SELECT ARRAY(SELECT unnest(deliveries) FROM taken) INTO unpacked;
-    CALL kurier.enqueue(unpacked);
 END $$;
 -- +goose StatementEnd
 

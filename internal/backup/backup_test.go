@@ -2,9 +2,14 @@ package backup_test
 
 import (
 	"context"
+	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
+
+	"github.com/kurier/kurier/internal/app/apptest"
+	"github.com/kurier/kurier/internal/event"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -128,4 +133,15 @@ func TestAFailedBackupChangesNoFile(t *testing.T) {
 	left, err := os.ReadDir(dir)
 	require.NoError(t, err)
 	assert.Len(t, left, 1)
+}
+
+func TestARestoredHandOffIsDueAtOnce(t *testing.T) {
+	t.Parallel()
+	source, _, _ := apptest.Acme(t, http.StatusOK)
+	source.Stop()
+	exec(t, source.DB, `INSERT INTO kurier.key_check (sealed) VALUES ('x')`)
+	source.HandOver(t, "acme", time.Hour, event.Draft{Type: "item", Data: []byte(`{}`)})
+	target := pgtest.Open(t)
+	require.NoError(t, restore(t, write(t, source.DB), target))
+	assert.Equal(t, "1", query(t, target, `SELECT count(*) FROM kurier.queue WHERE token IS NULL AND due < now() + interval '1 minute'`))
 }

@@ -113,6 +113,9 @@ func (f *File) resume(ctx context.Context, tx *sqlx.Tx) error {
 			return err
 		}
 	}
+	if _, err := tx.ExecContext(ctx, `SELECT kurier.unpack_handoffs(ARRAY(SELECT id FROM kurier.handoffs))`); err != nil {
+		return err
+	}
 	// Readers may hold cursors from after the backup, or from an earlier restore of it. Positions go
 	// on from the clock's microsecond, which no server's count of transactions can have outrun.
 	_, err := tx.ExecContext(ctx, `

@@ -22,7 +22,7 @@ import (
 // is unpacked: it becomes a pending delivery with a leased queue row, like one that was claimed.
 //
 // Unpacking is harmless at any time, so whatever must see every delivery unpacks first, before it
-// locks the queue. The routines are in migrations/00010_batches.sql.
+// locks the queue. The routines are in the migrations.
 
 // HandOffID names a hand-off, and sorts by its time.
 type HandOffID ident.ID

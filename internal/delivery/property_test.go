@@ -50,7 +50,7 @@ func TestDeliveriesFollowTheModel(t *testing.T) {
 		}
 		m.publish(rt)
 		rt.Repeat(map[string]func(*rapid.T){
-			"": m.check, "publish": m.publish, "wait": m.wait, "pause or resume": m.togglePause, "delete": m.delete,
+			"": m.check, "publish": m.publish, "hand over": m.handOver, "wait": m.wait, "pause or resume": m.togglePause, "delete": m.delete,
 			"claim": m.claim, "attempt": m.attempt, "record": m.record, "record again": m.recordAgain, "give back": m.giveBack,
 			"retry now": m.retryNow, "start bulk": m.startBulk, "cancel bulk": m.stopBulk,
 		})
@@ -73,10 +73,34 @@ func (m *machine) publish(t *rapid.T) {
 	m.keys, m.deliveries[key] = append(m.keys, key), &modelled{status: delivery.Pending, round: 1, due: m.now}
 }
 
+// handOver goes on with a few more steps, since the check after it unpacks the hand-off.
+func (m *machine) handOver(t *rapid.T) {
+	needs(t, !m.deleted && !m.paused && len(m.keys) < 5)
+	item := event.Draft{Type: "item", Data: []byte(`{}`)}
+	for _, lease := range m.HandOver(t, m.to.Org, modelLease*time.Minute, item, item) {
+		d := &modelled{status: delivery.Pending, round: 1, due: m.now + modelLease}
+		d.running = &sending{of: d, lease: lease}
+		m.keys, m.deliveries[lease.Key], m.open = append(m.keys, lease.Key), d, append(m.open, d.running)
+	}
+	steps := []func(*rapid.T){m.record, m.record, m.giveBack, m.wait}
+	if len(m.batches) >= 3 {
+		steps = append(steps, m.deleteNow)
+	}
+	for range rapid.IntRange(0, 3).Draw(t, "steps") {
+		if len(m.open) > 0 && !m.deleted {
+			steps[rapid.IntRange(0, len(steps)-1).Draw(t, "step")](t)
+		}
+	}
+	if m.deleted && len(m.open) > 0 {
+		m.record(t)
+	}
+}
+
 func (m *machine) wait(t *rapid.T) {
 	hours := rapid.IntRange(1, 3).Draw(t, "hours")
 	m.DB.Advance(time.Duration(hours) * time.Hour)
 	m.now += hours * 60
+	require.NoError(t, m.Deliveries.UnpackOld(t.Context()))
 }
 
 func (m *machine) togglePause(t *rapid.T) {
@@ -94,6 +118,10 @@ func (m *machine) delete(t *rapid.T) {
 		return
 	}
 	needs(t, len(m.batches) >= 6) // Little can happen afterwards.
+	m.deleteNow(t)
+}
+
+func (m *machine) deleteNow(t *rapid.T) {
 	require.NoError(t, m.Endpoints.Delete(t.Context(), admin, m.to))
 	m.deleteEndpoint()
 }
@@ -149,10 +177,8 @@ func (m *machine) record(t *rapid.T) {
 	var batch []*delivery.Result
 	for range rapid.IntRange(1, len(m.open)).Draw(t, "results") {
 		s := m.takeOpen(t)
-		result := &delivery.Result{Key: s.lease.Key, Token: s.lease.Token}
-		result.Round, result.Number, result.StartedAt = s.lease.Round, s.lease.Attempts+1, m.DB.Now()
-		result.MACs = []byte{}
-		result.StatusCode = rapid.SampledFrom([]int{http.StatusBadGateway, http.StatusGone, http.StatusOK}).Draw(t, "answer")
+		status := rapid.SampledFrom([]int{http.StatusBadGateway, http.StatusGone, http.StatusOK}).Draw(t, "answer")
+		result := resultOf(s.lease, status, m.DB.Now())
 		if !result.Succeeded() && result.Number < modelAttempts {
 			result.RetryAt = result.StartedAt.Add(modelWait * time.Minute)
 		}
@@ -230,6 +256,9 @@ func (m *machine) stopBulk(t *rapid.T) {
 
 // check compares every delivery with the model, whose history only grows and in which nothing follows "cancelled".
 func (m *machine) check(t *rapid.T) {
+	rows, _, err := m.Deliveries.List(t.Context(), m.to.Org, delivery.Filter{}, delivery.Page{Limit: 10, OldestFirst: true})
+	require.NoError(t, err)
+	require.Len(t, rows, len(m.keys))
 	var stored []struct {
 		Queued, Unfinished bool
 		History            int
@@ -239,9 +268,6 @@ func (m *machine) check(t *rapid.T) {
 			(SELECT count(*) FROM kurier.attempts a WHERE (a.org_id, a.event_seq) = (d.org_id, d.event_seq)) AS history
 		FROM kurier.deliveries d FULL JOIN kurier.queue q USING (org_id, event_seq, endpoint_id) WHERE org_id = $1 ORDER BY event_seq`, m.to.Org))
 	require.Len(t, stored, len(m.keys))
-	rows, _, err := m.Deliveries.List(t.Context(), m.to.Org, delivery.Filter{}, delivery.Page{Limit: 10, OldestFirst: true})
-	require.NoError(t, err)
-	require.Len(t, rows, len(m.keys))
 	for i, key := range m.keys {
 		want, got := m.deliveries[key], rows[i]
 		require.Equal(t, stored[i].Unfinished, stored[i].Queued, "a queue row exists exactly for an unfinished delivery")

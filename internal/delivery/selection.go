@@ -115,26 +115,16 @@ func (s *Store) nextChunk(ctx context.Context, tx *sqlx.Tx, org string, sel Sele
 	if len(ids) == 0 {
 		return chunk{last: after, final: true}, nil
 	}
-	if sel.IncludeNeverSent { // A hand-off's event would pass for one that had no delivery.
-		if err := Unpack(ctx, tx, org, ids[len(ids)-1].EventSeq); err != nil {
-			return chunk{}, err
-		}
+	var candidates []candidate
+	var recovering *endpoint.Endpoint
+	var err error
+	if sel.IncludeNeverSent {
+		candidates, recovering, err = s.readToRecover(ctx, tx, org, ids, read)
+	} else {
+		candidates, err = read(ctx, tx, org, ids)
 	}
-	candidates, err := read(ctx, tx, org, ids)
 	if err != nil {
 		return chunk{}, err
-	}
-	var recovering *endpoint.Endpoint
-	if sel.IncludeNeverSent {
-		recovering, err = s.endpoints.GetIn(ctx, tx, endpoint.Ref{Org: org, Endpoint: sel.Filter.Endpoints[0]})
-		if err != nil && !problem.Is(err, problem.NotFound) {
-			return chunk{}, err
-		}
-	}
-	if recovering != nil && recovering.Filter != "" {
-		if candidates, err = withoutFiltered(ctx, tx, recovering, candidates); err != nil {
-			return chunk{}, err
-		}
 	}
 	next := chunk{last: ids[len(ids)-1], final: len(ids) < chunkSize}
 	for _, c := range candidates {

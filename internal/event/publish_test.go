@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -180,4 +181,45 @@ func TestAnIDIsADuplicateOnlyInItsOwnOrganisation(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, step.duplicate, receipt.Duplicate, step.org)
 	}
+}
+
+// stalledHandOff holds up the writers of one organisation's events, and has no slot for any.
+type stalledHandOff struct {
+	event.HandOff
+	org             string
+	stalled, resume chan struct{}
+}
+
+func (h stalledHandOff) Reserve(to endpoint.Ref, _ int) (time.Time, bool) {
+	if to.Org == h.org {
+		select {
+		case h.stalled <- struct{}{}:
+			<-h.resume
+		case <-h.resume:
+		}
+	}
+	return time.Time{}, false
+}
+
+func TestAWideFanOutHoldsUpNoSingleEvent(t *testing.T) {
+	t.Parallel()
+	s, receiver, _ := apptest.Acme(t, http.StatusOK)
+	s.AddOrg(t, "wide")
+	for range 20 {
+		s.AddEndpoint(t, "wide", receiver.URL)
+	}
+	s.Stop()
+	s.Publish(t, "wide") // The endpoints are now cached, as they are after a call's authorisation.
+	handOff := stalledHandOff{HandOff: s.Dispatcher, org: "wide", stalled: make(chan struct{}), resume: make(chan struct{})}
+	store, draft := event.NewStore(s.DB, s.Endpoints, handOff), event.Draft{Type: "item", Data: []byte(`{}`)}
+	var wide sync.WaitGroup
+	wide.Go(func() {
+		_, err := store.PublishBatch(t.Context(), "wide", []event.Draft{draft, draft, draft})
+		assert.NoError(t, err)
+	})
+	<-handOff.stalled
+	_, err := store.Publish(t.Context(), "acme", draft)
+	close(handOff.resume)
+	wide.Wait()
+	require.NoError(t, err)
 }

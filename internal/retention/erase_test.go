@@ -144,18 +144,24 @@ func TestAnAnswerAfterTheErasureIsNotStored(t *testing.T) {
 
 func TestErasureWaitsForAnAnswerThatIsBeingStored(t *testing.T) {
 	t.Parallel()
-	s, hook, _ := apptest.Acme(t, http.StatusOK)
-	hook.Handle(echo(http.StatusOK, nil))
-	release := lock(t, s, `LOCK TABLE kurier.health_intake IN SHARE MODE`)
-	id := decide(t, s, "approved")
-	awaitBlocked(t, s, "%INSERT INTO kurier.health_intake%")
-	var erasing sync.WaitGroup
-	erasing.Go(func() { eraseRequest(t, s) })
-	awaitBlocked(t, s, "%unpack_handoffs%")
-	release()
-	erasing.Wait()
-	s.Await(t, "acme", id, delivery.Delivered, 1)
-	assert.Empty(t, tablesWith(t, s, personal))
+	for name, ordered := range map[string]bool{"handed off": false, "claimed": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s, hook, to := apptest.Acme(t, http.StatusOK)
+			s.ChangeEndpoint(t, to, endpoint.Change{Ordered: &ordered})
+			hook.Handle(echo(http.StatusOK, nil))
+			release := lock(t, s, `LOCK TABLE kurier.health_intake IN SHARE MODE`)
+			id := decide(t, s, "approved")
+			awaitBlocked(t, s, "%INSERT INTO kurier.health_intake%")
+			var erasing sync.WaitGroup
+			erasing.Go(func() { eraseRequest(t, s) })
+			awaitBlocked(t, s, "%(unpack_handoffs|DELETE FROM kurier.queue)%")
+			release()
+			erasing.Wait()
+			s.Await(t, "acme", id, delivery.Delivered, 1)
+			assert.Empty(t, tablesWith(t, s, personal))
+		})
+	}
 }
 
 func TestErasureCancelsARetryThatHasJustBegun(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kurier/kurier/internal/event"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -180,4 +182,14 @@ func TestOneOrganisationsTroubleHoldsUpNoOther(t *testing.T) {
 	s.DB.Advance(91 * day)
 	require.ErrorContains(t, s.History.Expire(t.Context()), "remove old events of acme")
 	assert.Equal(t, []string{stuck}, eventIDs(t, s))
+}
+
+func TestAnEventInAHandOffOutlastsTheRetention(t *testing.T) {
+	t.Parallel()
+	s, _, _ := apptest.Acme(t, http.StatusOK)
+	s.Stop()
+	s.HandOver(t, "acme", time.Minute, event.Draft{ID: "in_flight", Type: "item", Data: []byte(`{}`)})
+	expireAfter(t, s, 100*day)
+	assert.Equal(t, []string{"in_flight"}, eventIDs(t, s))
+	assert.Equal(t, 1, count(t, s, "queue"))
 }

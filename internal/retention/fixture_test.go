@@ -75,13 +75,13 @@ func lock(t *testing.T, s *apptest.Server, statement string) (release func()) {
 	return func() { require.NoError(t, tx.Rollback()) }
 }
 
-// awaitBlocked waits until a statement that is like the pattern waits for a lock.
+// awaitBlocked waits until a statement that is similar to the pattern waits for a lock.
 func awaitBlocked(t *testing.T, s *apptest.Server, pattern string) {
 	t.Helper()
 	apptest.Eventually(t, func(c *assert.CollectT) {
 		var blocked bool
 		require.NoError(c, s.DB.GetContext(t.Context(), &blocked, `SELECT EXISTS (SELECT FROM pg_stat_activity
-			WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE $1)`, pattern))
+			WHERE datname = current_database() AND wait_event_type = 'Lock' AND query SIMILAR TO $1)`, pattern))
 		assert.True(c, blocked, pattern)
 	})
 }

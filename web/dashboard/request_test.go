@@ -73,3 +73,18 @@ func TestOnlyAdminsSeeARequestsDecisionAndRetry(t *testing.T) {
 	assert.NotContains(t, asViewer.text, "in-query")
 	assert.Regexp(t, `(?s)Version 2.*502.*Version 1.*No endpoint received this version`, asViewer.text)
 }
+
+func TestAWideSearchSaysSoAndLeadsOnToItsMatches(t *testing.T) {
+	t.Parallel()
+	s := apptest.Start(t)
+	s.AddOrg(t, "acme")
+	_, err := s.DB.ExecContext(t.Context(), `
+		INSERT INTO kurier.requests (org_id, id, status, version, event_seq, position, occurred_at, created_at, updated_at)
+		SELECT 'acme', CASE WHEN n > 20100 THEN 'old_' ELSE 'new_' END || n, 'approved', 1, 1, 1, at, at, at
+		FROM generate_series(1, 30100) n, LATERAL (SELECT now() - n * interval '1 second' AS at) made`)
+	require.NoError(t, err)
+	viewer := signedIn(t, s, account.Viewer, "acme")
+	first := viewer.get(paths.With(paths.Requests("acme"), "q", "old_"))
+	assert.Contains(t, first.text, "Too many requests begin like this")
+	assert.Contains(t, viewer.get(linkNamed(t, first, "Older")).text, "old_20101")
+}

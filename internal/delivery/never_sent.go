@@ -11,7 +11,29 @@ import (
 	"github.com/kurier/kurier/internal/endpoint"
 	"github.com/kurier/kurier/internal/ident"
 	"github.com/kurier/kurier/internal/match"
+	"github.com/kurier/kurier/internal/problem"
 )
+
+// readToRecover reads one endpoint's candidates, among which are events that it was never sent. It
+// also returns the endpoint, unless that is gone.
+func (s *Store) readToRecover(ctx context.Context, tx *sqlx.Tx, org string, sorted []ID, read readFunc) ([]candidate, *endpoint.Endpoint, error) {
+	// An event in a hand-off would pass for one that had no delivery.
+	if err := Unpack(ctx, tx, org, sorted[len(sorted)-1].EventSeq); err != nil {
+		return nil, nil, err
+	}
+	candidates, err := read(ctx, tx, org, sorted)
+	if err != nil {
+		return nil, nil, err
+	}
+	to, err := s.endpoints.GetIn(ctx, tx, endpoint.Ref{Org: org, Endpoint: sorted[0].Endpoint})
+	if problem.Is(err, problem.NotFound) {
+		return candidates, nil, nil
+	}
+	if err == nil && to.Filter != "" {
+		candidates, err = withoutFiltered(ctx, tx, to, candidates)
+	}
+	return candidates, to, err
+}
 
 // withoutFiltered drops the events that never had a delivery and that the endpoint's filter keeps
 // back. It holds one payload at a time.
