@@ -139,7 +139,7 @@ func TestARestoredHandOffIsDueAtOnce(t *testing.T) {
 	t.Parallel()
 	source, _, _ := apptest.Acme(t, http.StatusOK)
 	source.Stop()
-	exec(t, source.DB, `INSERT INTO kurier.key_check (sealed) VALUES ('x')`)
+	exec(t, source.DB, `UPDATE kurier.key_check SET sealed = 'check'`)
 	source.HandOver(t, "acme", time.Hour, event.Draft{Type: "item", Data: []byte(`{}`)})
 	target := pgtest.Open(t)
 	require.NoError(t, restore(t, write(t, source.DB), target))
