@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/pem"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -21,8 +22,8 @@ import (
 
 const slowAnswer = 200 * time.Millisecond
 
-// sink plays every receiver. A path's first part says how: /ok, /slow or /hang. Its last
-// part is the endpoint's number in its organisation.
+// sink plays every receiver. A path's first part says how: /ok, /slow, /uneven or /hang. Its
+// last part is the endpoint's number in its organisation.
 type sink struct {
 	url, secureURL string
 	certificate    []byte // PEM
@@ -77,8 +78,11 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		endpoint, _ := strconv.Atoi(path.Base(r.URL.Path)) // Other senders have only one, and no number.
 		t.receive(number-t.first, endpoint, w)
 	}
-	if strings.HasPrefix(r.URL.Path, "/slow") {
+	switch {
+	case strings.HasPrefix(r.URL.Path, "/slow"):
 		time.Sleep(slowAnswer)
+	case strings.HasPrefix(r.URL.Path, "/uneven"):
+		time.Sleep(rand.N(slowAnswer)) //nolint:gosec // It is no secret.
 	}
 }
 

@@ -71,6 +71,7 @@ func (b *bench) shapes(ctx context.Context) error {
 		{"Payloads of 200 KiB", workload{payloadBytes: 200 << 10}, b.Events / 100},
 		{"Fan-out to 20 endpoints", workload{endpoints: 20}, b.Events / 80},
 		{"Half of the events for one organisation", workload{skewed: true}, b.Events / 4},
+		{"Answers after 0 to 200 ms", workload{receiver: func(int) string { return b.sink.url + "/uneven" }}, b.Events / 4},
 	} {
 		err := b.withKurier(ctx, shape.workload, func(k *kurier) error {
 			for _, events := range []int{shape.events, 10 * shape.events} {

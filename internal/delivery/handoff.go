@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"math"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -71,55 +72,73 @@ func settleHandOffs(ctx context.Context, tx *sqlx.Tx, results []*Result, sets ma
 	return settled, queued, nil
 }
 
-// unpack takes the hand-offs that meet the condition. Run it in a LookupTx.
-func unpack(ctx context.Context, tx *sqlx.Tx, condition string, args ...any) error {
-	_, err := tx.ExecContext(ctx, `SELECT kurier.unpack_handoffs(ARRAY(SELECT id FROM kurier.handoffs WHERE `+condition+`))`, args...)
+func unpackWhere(condition string) string {
+	return `SELECT kurier.unpack_handoffs(ARRAY(SELECT id FROM kurier.handoffs WHERE ` + condition + `))`
+}
+
+// Unpack makes sure that the log and the queue have all deliveries of the organisation's events up
+// to the given one. Run it in a short LookupTx, since other results of those hand-offs wait for it.
+func Unpack(ctx context.Context, tx *sqlx.Tx, org string, upTo ident.ID) error {
+	_, err := tx.ExecContext(ctx, unpackWhere(`EXISTS (SELECT FROM unnest(deliveries) WHERE org_id = $1 AND event_seq <= $2)`), org, upTo)
 	if err != nil {
 		return fmt.Errorf("unpack hand-offs: %w", err)
 	}
 	return nil
 }
 
-const ofOrgUpTo = `EXISTS (SELECT FROM unnest(deliveries) WHERE org_id = $1 AND event_seq <= $2)`
+// unpackApart is a transaction of its own. If a crash undoes it nothing is lost, so its commit waits for no replica.
+func (s *Store) unpackApart(ctx context.Context, condition string) error {
+	err := s.db.LookupScript(ctx, `SET LOCAL synchronous_commit = off; SET LOCAL lock_timeout = '1s'; `+unpackWhere(condition))
+	if err != nil {
+		return fmt.Errorf("unpack hand-offs: %w", err)
+	}
+	return nil
+}
 
-// Unpack makes sure that the log and the queue have all deliveries of the organisation's events up to the given one.
-func Unpack(ctx context.Context, tx *sqlx.Tx, org string, upTo ident.ID) error {
-	return unpack(ctx, tx, ofOrgUpTo, org, upTo)
+// recentWith is the condition for recent hand-offs that have such a delivery.
+func (s *Store) recentWith(delivery string) string {
+	return fmt.Sprintf(`id > %d AND EXISTS (SELECT FROM unnest(deliveries) WHERE %s)`, ident.Floor(s.db.Now().Add(-recentHandOff)), delivery)
 }
 
 // UnpackOld moves slow attempts into the queue, and those of a process that has died.
 func (s *Store) UnpackOld(ctx context.Context) error {
-	return s.db.LookupTx(ctx, func(tx *sqlx.Tx) error {
-		return unpack(ctx, tx, `id < $1 FOR UPDATE SKIP LOCKED`, ident.Floor(s.db.Now().Add(-packedFor)))
-	})
+	return s.unpackApart(ctx, fmt.Sprintf(`id < %d FOR UPDATE SKIP LOCKED`, ident.Floor(s.db.Now().Add(-packedFor))))
 }
 
-// showHandOffs lets a reader of the log see what was just published. The log must stay readable
-// while writes are stuck, so this waits for no replica and only briefly for a lock, and may fail.
+// showHandOffs lets a reader of the log see what was just published. It may fail, because the log
+// must stay readable while the recording of a result is stuck.
 func (s *Store) showHandOffs(ctx context.Context, org string) {
-	err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) error {
-		if _, err := tx.ExecContext(ctx, `SET LOCAL synchronous_commit = off; SET LOCAL lock_timeout = '1s'`); err != nil {
-			return err
-		}
-		return unpack(ctx, tx, ofOrgUpTo+` AND id > $3`, org, int64(math.MaxInt64), s.recentHandOffs())
-	})
-	if err != nil {
+	condition := s.recentWith(`org_id = ` + pq.QuoteLiteral(org))
+	if s.db.Writable() != nil { // A commit that waits for a replica keeps its locks.
+		condition += ` FOR UPDATE SKIP LOCKED`
+	}
+	if err := s.unpackApart(ctx, condition); err != nil {
 		slog.DebugContext(ctx, "the log is shown without the attempts that have just begun", "error", err)
 	}
 }
 
 // unpackForClaim lets an order or a limit that is new take account of the attempts from before it.
-func (s *Store) unpackForClaim(ctx context.Context, tx *sqlx.Tx, wants []Want) error {
-	var endpoints pq.Int64Array
+// Later hand-offs do not matter: a limited endpoint gets none, and an ordered one only outside the order.
+func (s *Store) unpackForClaim(ctx context.Context, wants []Want) error {
+	var endpoints []string
 	for _, want := range wants {
-		if want.Limited || !want.OrderedSince.IsZero() {
-			endpoints = append(endpoints, int64(want.Endpoint))
+		if want.Limited || s.db.Now().Sub(want.OrderedSince) < recentHandOff {
+			endpoints = append(endpoints, strconv.FormatInt(int64(want.Endpoint), 10))
 		}
 	}
 	if len(endpoints) == 0 {
 		return nil
 	}
-	return unpack(ctx, tx, `EXISTS (SELECT FROM unnest(deliveries) WHERE endpoint_id = ANY($1)) AND id > $2`, endpoints, s.recentHandOffs())
+	return s.unpackApart(ctx, s.recentWith(`endpoint_id IN (`+strings.Join(endpoints, ", ")+`)`))
 }
 
-func (s *Store) recentHandOffs() ident.ID { return ident.Floor(s.db.Now().Add(-recentHandOff)) }
+// withoutHandedOff drops the deliveries that are in a hand-off. Of the others, each one whose event
+// the caller has seen is in the log by now, or was never made.
+func withoutHandedOff(ctx context.Context, tx *sqlx.Tx, org string, ids []ID) ([]ID, error) {
+	var packed []ID
+	err := tx.SelectContext(ctx, &packed, `SELECT event_seq, endpoint_id FROM kurier.handoffs, unnest(deliveries) WHERE org_id = $1`, org)
+	if err != nil {
+		return nil, fmt.Errorf("read hand-offs: %w", err)
+	}
+	return slices.DeleteFunc(slices.Clone(ids), func(id ID) bool { return slices.Contains(packed, id) }), nil
+}

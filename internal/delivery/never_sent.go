@@ -17,11 +17,11 @@ import (
 // readToRecover reads one endpoint's candidates, among which are events that it was never sent. It
 // also returns the endpoint, unless that is gone.
 func (s *Store) readToRecover(ctx context.Context, tx *sqlx.Tx, org string, sorted []ID, read readFunc) ([]candidate, *endpoint.Endpoint, error) {
-	// An event in a hand-off would pass for one that had no delivery.
-	if err := Unpack(ctx, tx, org, sorted[len(sorted)-1].EventSeq); err != nil {
+	ids, err := withoutHandedOff(ctx, tx, org, sorted) // They would pass for never sent.
+	if err != nil {
 		return nil, nil, err
 	}
-	candidates, err := read(ctx, tx, org, sorted)
+	candidates, err := read(ctx, tx, org, ids)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -68,10 +68,10 @@ func (s *Store) Claim(ctx context.Context, wants []Want, leaseFor time.Duration)
 		inLane = `kurier.queue WHERE (org_id, endpoint_id, lane) = (w.org_id, w.endpoint_id, w.lane)
 			AND due > 'epoch' AND due >= w.floor`
 	)
+	if err := s.unpackForClaim(ctx, wants); err != nil {
+		return nil, nil, err
+	}
 	err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) error {
-		if err := s.unpackForClaim(ctx, tx, wants); err != nil {
-			return err
-		}
 		limits, err := s.lockAllowances(ctx, tx, wants, leaseFor)
 		if err != nil {
 			return err
@@ -120,7 +120,7 @@ func (s *Store) Claim(ctx context.Context, wants []Want, leaseFor time.Duration)
 func (s *Store) GiveBack(ctx context.Context, lease Lease) error {
 	now := s.db.Now()
 	err := s.db.LookupTx(ctx, func(tx *sqlx.Tx) error {
-		if err := unpack(ctx, tx, `id = $1`, lease.HandOff); err != nil {
+		if _, err := tx.ExecContext(ctx, unpackWhere(`id = $1`), lease.HandOff); err != nil {
 			return err
 		}
 		_, err := tx.ExecContext(ctx, `

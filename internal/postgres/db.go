@@ -44,6 +44,13 @@ func (db *DB) LookupTx(ctx context.Context, work func(tx *sqlx.Tx) error) error 
 	return db.retryTx(ctx, lookupSettings, work)
 }
 
+// LookupScript runs statements without parameters as a [DB.LookupTx] would, but in one message. So
+// their locks never wait for this process, which might freeze. It does not ask [DB.Writable].
+func (db *DB) LookupScript(ctx context.Context, statements string) error {
+	_, err := db.ExecContext(ctx, lookupSettings+"; "+statements)
+	return err
+}
+
 // JoinByKey returns the condition that joins a table's rows to a list of keys, whose first column
 // is org_id, so that in a [DB.LookupTx] the only plan is one lookup for each key. With a plain
 // join, a planner that last saw the table empty reads all of it, and the list again for each row.

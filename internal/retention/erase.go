@@ -72,7 +72,7 @@ func (target subject) find(ctx context.Context, tx *sqlx.Tx) error {
 	return nil
 }
 
-// erase takes its locks in the order of all writers: intake, requests, events, queue, deliveries.
+// erase takes its locks in the order of all writers: intake, requests, events, hand-offs, queue, deliveries.
 func (s *Store) erase(ctx context.Context, target subject) (total Erased, _ error) {
 	if !ident.Valid(target.Target) {
 		return total, target.errUnknown

@@ -59,7 +59,8 @@ func countBulk(v *visit) error {
 	if err != nil {
 		return err
 	}
-	if matches.Count > maxPreviewed {
+	// Events that were never sent have no delivery to match, so only a preview counts them.
+	if matches.More || (matches.Count > maxPreviewed && !selection.IncludeNeverSent) {
 		count.Matches = matches
 	} else if count.Preview, err = v.app.Deliveries.Preview(v.ctx, v.org.ID, selection, delivery.MaxCount); err != nil {
 		return err

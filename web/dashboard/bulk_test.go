@@ -105,12 +105,16 @@ func TestTooManyToCountStillOffersTheSuperseded(t *testing.T) {
 	assert.Contains(t, count.text, "Any superseded deliveries are left out")
 	assert.Contains(t, o.admin.get(linkNamed(t, count, "Include superseded")).text, "Any superseded deliveries are included")
 
-	for kept, title := range map[int]string{1001: "1,001 deliveries match", 1: "1 delivery will be sent"} {
-		_, err = o.DB.ExecContext(t.Context(), `UPDATE kurier.deliveries
-			SET status = CASE WHEN event_seq > $1 THEN 'exhausted' ELSE 'cancelled' END`, int64(failed.EventSeq)-int64(kept))
-		require.NoError(t, err)
-		assert.Contains(t, o.admin.get(acmeBulk+"?all=1").text, title)
-	}
+	_, err = o.DB.ExecContext(t.Context(), `DELETE FROM kurier.deliveries WHERE event_seq <= $1`, failed.EventSeq-1001)
+	require.NoError(t, err)
+	assert.Contains(t, o.admin.get(acmeBulk+"?all=1").text, "1,001 deliveries match")
+
+	_, err = o.DB.ExecContext(t.Context(), `INSERT INTO kurier.events (org_id, seq, position, id, type, data)
+		SELECT 'acme', $1::bigint - n, 1, n, 't', '1' FROM generate_series(1, 1500) n`, failed.EventSeq)
+	require.NoError(t, err)
+	recovery := o.admin.get(acmeBulk + "?all=1&include_never_sent=1&endpoint_id=" + failed.Endpoint.String())
+	assert.Contains(t, recovery.text, "1,501 deliveries will be sent")
+	assert.Contains(t, recovery.text, "500 of them are events that this endpoint was never sent")
 }
 
 func TestADoubleClickStartsOneBulkRetry(t *testing.T) {
