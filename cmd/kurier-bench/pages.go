@@ -27,6 +27,11 @@ func (b *bench) pages(ctx context.Context, k *kurier, org string, stored int) er
 		return err
 	}
 	daysAgo := func(days int) string { return time.Now().AddDate(0, 0, -days).UTC().Format(time.DateOnly) }
+	// See history.sql: one in 200 is exhausted, over 29 days that end a day ago.
+	lastExhausted := func(count int) string {
+		days := 1 + 29*float64(200*count)/float64(stored)
+		return time.Now().Add(-time.Duration(days * float64(24*time.Hour))).UTC().Format(time.RFC3339)
+	}
 	var deep, endpoints idList
 	if err := k.api(ctx, http.MethodGet, "/orgs/"+org+"/deliveries?to="+daysAgo(25), "", &deep); err != nil {
 		return err
@@ -50,8 +55,9 @@ func (b *bench) pages(ctx context.Context, k *kurier, org string, stored int) er
 		paths.Delivery(org, delivery), paths.Payload(org, delivery), paths.BulkRetry(org) + "?all=1",
 		paths.Webhooks(org), paths.Endpoint(org, endpoint), paths.EditEndpoint(org, endpoint), paths.EndpointOptions(org, endpoint),
 		requests, requests + "?status=expired", requests + "?q=req_old_1", paths.Request(org, request),
-		// The worst cases of their pages: just few enough to count exactly, and many matches that are all old.
-		paths.BulkRetry(org) + "?all=1&from=" + daysAgo(11), requests + "?q=req_old_2",
+		// The worst cases of their pages: just few enough to check each, a day's events to check, and many matches that are all old.
+		paths.BulkRetry(org) + "?all=1&from=" + lastExhausted(950),
+		paths.BulkRetry(org) + "?all=1&include_never_sent=1&endpoint_id=" + endpoint + "&from=" + daysAgo(2), requests + "?q=req_old_2",
 		paths.Settings(org), paths.Members(org), paths.Keys(org), paths.Audit(org), paths.Mail(org), paths.Profile,
 		paths.OperatorOrgs, paths.OperatorBacklog, paths.OperatorMail, paths.OperatorAudit, paths.OperatorKeys,
 		paths.OperatorRefusals, paths.OperatorResend, paths.Operators,

@@ -13,8 +13,10 @@ import (
 const (
 	// Patience is how long a caller waits before it is told that the database is away.
 	Patience = 5 * time.Second
-	// fullBytes is the size from which a batch gains nothing by growing, and gets its own writer.
+	// From fullBytes or fullRows on, a batch gains nothing by growing, and gets its own writer. Its
+	// deliveries hold slots during the write, so larger ones would also push others into the queue.
 	fullBytes  = 512 << 10
+	fullRows   = 200
 	maxWriters = 3
 	// enoughCalls that wait are worth a second writer, which keeps another core of the database busy.
 	enoughCalls = 24
@@ -26,6 +28,15 @@ const (
 	LockWait = 200 * time.Millisecond
 )
 
+// Size is about what a call takes of memory, and how many rows it makes.
+type Size struct{ Bytes, Rows int }
+
+func (s Size) plus(other Size) Size { return Size{s.Bytes + other.Bytes, s.Rows + other.Rows} }
+
+func (s Size) minus(other Size) Size { return Size{s.Bytes - other.Bytes, s.Rows - other.Rows} }
+
+func (s Size) full() bool { return s.Bytes >= fullBytes || s.Rows >= fullRows }
+
 // WriteFunc stores all of the calls or none, and leaves each call's result in the call.
 type WriteFunc[Call any] func(ctx context.Context, calls []Call) error
 
@@ -34,16 +45,16 @@ type Group[Call any] struct {
 	write WriteFunc[Call]
 	alone chan struct{}
 
-	mu           sync.Mutex
-	waiting      []*waiter[Call]
-	waitingBytes int
-	heldBytes    int
-	writers      int
+	mu          sync.Mutex
+	waiting     []*waiter[Call]
+	waitingSize Size
+	heldBytes   int
+	writers     int
 }
 
 type waiter[Call any] struct {
 	call     Call
-	bytes    int
+	size     Size
 	deadline time.Time
 	done     chan error
 }
@@ -53,10 +64,10 @@ func NewGroup[Call any](write WriteFunc[Call]) *Group[Call] {
 	return &Group[Call]{write: write, alone: make(chan struct{}, maxAlone)}
 }
 
-// Do returns nil once the call, of about the given size, is committed. After an Unavailable
+// Do returns nil once the call is committed. After an Unavailable
 // problem the call may still be committed later, so the caller must not touch it again.
-func (g *Group[Call]) Do(ctx context.Context, call Call, bytes int) error {
-	w := &waiter[Call]{call: call, bytes: bytes, deadline: time.Now().Add(Patience), done: make(chan error, 1)}
+func (g *Group[Call]) Do(ctx context.Context, call Call, size Size) error {
+	w := &waiter[Call]{call: call, size: size, deadline: time.Now().Add(Patience), done: make(chan error, 1)}
 	if !g.add(context.WithoutCancel(ctx), w) {
 		return problem.New(problem.Unavailable, "problem.overloaded")
 	}
@@ -76,13 +87,13 @@ var ErrTooSlow = problem.New(problem.Unavailable, "problem.unavailable")
 func (g *Group[Call]) add(ctx context.Context, w *waiter[Call]) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.heldBytes+w.bytes > maxBytes {
+	if g.heldBytes+w.size.Bytes > maxBytes {
 		return false
 	}
 	g.waiting = append(g.waiting, w)
-	g.waitingBytes += w.bytes
-	g.heldBytes += w.bytes
-	if g.writers == 0 || (g.writers < maxWriters && (g.waitingBytes >= fullBytes || len(g.waiting) >= g.writers*enoughCalls)) {
+	g.waitingSize = g.waitingSize.plus(w.size)
+	g.heldBytes += w.size.Bytes
+	if g.writers == 0 || (g.writers < maxWriters && (g.waitingSize.full() || len(g.waiting) >= g.writers*enoughCalls)) {
 		g.writers++
 		go g.writeWhileCalled(ctx)
 	}
@@ -99,16 +110,16 @@ func (g *Group[Call]) writeWhileCalled(ctx context.Context) {
 func (g *Group[Call]) take() (batch []*waiter[Call]) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	now, bytes := time.Now(), 0
-	for len(g.waiting) > 0 && bytes < fullBytes {
+	now, size := time.Now(), Size{}
+	for len(g.waiting) > 0 && !size.full() {
 		w := g.waiting[0]
 		g.waiting[0], g.waiting = nil, g.waiting[1:]
-		g.waitingBytes -= w.bytes
+		g.waitingSize = g.waitingSize.minus(w.size)
 		if now.After(w.deadline) { // Its caller has been refused.
-			g.heldBytes -= w.bytes
+			g.heldBytes -= w.size.Bytes
 			continue
 		}
-		batch, bytes = append(batch, w), bytes+w.bytes
+		batch, size = append(batch, w), size.plus(w.size)
 	}
 	if len(batch) == 0 {
 		g.writers--
@@ -152,7 +163,7 @@ func (g *Group[Call]) finish(err error, batch ...*waiter[Call]) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, w := range batch {
-		g.heldBytes -= w.bytes
+		g.heldBytes -= w.size.Bytes
 		w.done <- err
 	}
 }

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// rowOverhead is about what a delivery, or an event without one, costs a batch beside the data.
+	// rowOverhead is about what an event costs a batch beside its data.
 	rowOverhead = 256
 	// A call that may make more deliveries than any single event can keeps a writer busy for long.
 	fewDeliveries = endpoint.MaxPerOrg
@@ -74,7 +74,7 @@ func (s *Store) publish(ctx context.Context, org string, drafts []Draft) ([]Rece
 	if set := s.endpoints.Peek(org); set != nil {
 		deliveries *= max(len(set.Endpoints), 1)
 	}
-	call, bytes := &publishCall{events: make([]*Pending, len(drafts))}, deliveries*rowOverhead
+	call, bytes := &publishCall{events: make([]*Pending, len(drafts))}, len(drafts)*rowOverhead
 	for i, d := range drafts {
 		e := Event{Key: Key{Org: org}, ID: d.ID, Type: d.Type, RequestID: d.RequestID, Data: d.Data}
 		if e.ID == "" {
@@ -86,7 +86,7 @@ func (s *Store) publish(ctx context.Context, org string, drafts []Draft) ([]Rece
 	if deliveries > fewDeliveries {
 		group = s.many
 	}
-	if err := group.Do(ctx, call, bytes); err != nil {
+	if err := group.Do(ctx, call, batch.Size{Bytes: bytes, Rows: deliveries}); err != nil {
 		return nil, err
 	}
 	receipts := make([]Receipt, len(drafts))

@@ -44,7 +44,8 @@ func (s *Store) Put(ctx context.Context, update Update) (Saved, error) {
 	}
 	call := &putCall{update: update, givenUpAt: time.Now().Add(batch.Patience)}
 	// The content is stored twice: in the request and in its event.
-	if err := s.group.Do(ctx, call, 2*(len(update.Decision)+len(update.Metadata))+512); err != nil {
+	size := batch.Size{Bytes: 2*(len(update.Decision)+len(update.Metadata)) + 512, Rows: 1}
+	if err := s.group.Do(ctx, call, size); err != nil {
 		return Saved{}, err
 	}
 	return call.saved, call.refusal
