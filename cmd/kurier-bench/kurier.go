@@ -59,13 +59,15 @@ func (b *bench) withKurier(ctx context.Context, w workload, measure func(*kurier
 	return k.awaitQueue(ctx)
 }
 
+const countUnfinished = `SELECT count(*) + (SELECT count(*) FROM kurier.handoffs, unnest(deliveries)) FROM kurier.queue`
+
 // awaitQueue checks that the queue holds just what has not arrived: with more, a duplicate is yet
 // to come, and with less, a delivery is lost.
 func (k *kurier) awaitQueue(ctx context.Context) error {
 	return k.withDatabase(ctx, func(db *postgres.DB) error {
 		for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(100 * time.Millisecond) {
 			var queued int
-			if err := db.GetContext(ctx, &queued, `SELECT count(*) + (SELECT count(*) FROM kurier.handoffs, unnest(deliveries)) FROM kurier.queue`); err != nil || queued == k.stillQueued {
+			if err := db.GetContext(ctx, &queued, countUnfinished); err != nil || queued == k.stillQueued {
 				return err
 			}
 			if time.Now().After(deadline) {

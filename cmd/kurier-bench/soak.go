@@ -43,8 +43,9 @@ func (b *bench) soak(ctx context.Context) error {
 					return err
 				}
 				p := soakPart{rate: float64(events) / time.Since(t.began).Seconds(), memoryMiB: k.memory("VmRSS")}
-				err := db.QueryRowContext(ctx, `SELECT count(*), pg_total_relation_size('kurier.queue') >> 20,
-					pg_database_size(current_database()) >> 20 FROM kurier.queue`).Scan(&p.queued, &p.queueMiB, &p.databaseMiB)
+				err := db.QueryRowContext(ctx, `SELECT (`+countUnfinished+`),
+					(pg_total_relation_size('kurier.queue') + pg_total_relation_size('kurier.handoffs')) >> 20,
+					pg_database_size(current_database()) >> 20`).Scan(&p.queued, &p.queueMiB, &p.databaseMiB)
 				if err := errors.Join(err, t.wait(ctx)); err != nil {
 					return err
 				}
