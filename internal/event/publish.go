@@ -70,10 +70,7 @@ func (s *Store) publish(ctx context.Context, org string, drafts []Draft) ([]Rece
 	if !ident.Valid(org) {
 		return nil, account.ErrNoOrg
 	}
-	deliveries := len(drafts)
-	if set := s.endpoints.Peek(org); set != nil {
-		deliveries *= max(len(set.Endpoints), 1)
-	}
+	deliveries := s.expectedDeliveries(org, drafts)
 	call, bytes := &publishCall{events: make([]*Pending, len(drafts))}, len(drafts)*rowOverhead
 	for i, d := range drafts {
 		e := Event{Key: Key{Org: org}, ID: d.ID, Type: d.Type, RequestID: d.RequestID, Data: d.Data}
@@ -96,6 +93,24 @@ func (s *Store) publish(ctx context.Context, org string, drafts []Draft) ([]Rece
 		receipts[i] = Receipt{ID: e.ID, Duplicate: e.duplicate && d.ID != ""}
 	}
 	return receipts, nil
+}
+
+// expectedDeliveries goes by the cached endpoints and their types. An event without any counts as one.
+func (s *Store) expectedDeliveries(org string, drafts []Draft) (total int) {
+	set := s.endpoints.Peek(org)
+	if set == nil {
+		return len(drafts)
+	}
+	for _, d := range drafts {
+		subscribed := 0
+		for _, to := range set.Endpoints {
+			if to.Subscribes(d.Type) {
+				subscribed++
+			}
+		}
+		total += max(subscribed, 1)
+	}
+	return total
 }
 
 // writeCalls needs no transaction, since one statement stores everything.
